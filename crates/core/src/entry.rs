@@ -1,0 +1,181 @@
+//! A cluster's registration in one target: as found, and as wanted.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::names::fingerprint;
+use crate::{Access, ClusterId, Credential, Endpoint, Incarnation, Labels};
+
+/// Says whose an entry is, and carries what is needed to manage it should its record be lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mark {
+    pub instance: String,
+    #[serde(flatten)]
+    pub id: ClusterId,
+    #[serde(flatten)]
+    pub incarnation: Incarnation,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub server: String,
+    /// The identity of the source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<String>,
+    #[serde(flatten)]
+    pub owned: OwnedKeys,
+    /// The fingerprint of the connection as written, for targets that do not show it again.
+    #[serde(default)]
+    pub connection: String,
+    /// The fingerprint of all we wrote, by which a listing shows a hand edit.
+    #[serde(default)]
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renew: Option<Timestamp>,
+}
+
+impl Mark {
+    /// A mark that says only whose the entry is.
+    pub fn bare(instance: &str, id: ClusterId) -> Self {
+        Self {
+            instance: instance.into(),
+            id,
+            incarnation: Incarnation::default(),
+            name: String::new(),
+            server: String::new(),
+            identity: None,
+            owned: OwnedKeys::default(),
+            connection: String::new(),
+            digest: String::new(),
+            expires: None,
+            renew: None,
+        }
+    }
+}
+
+/// The keys that we set. Others' keys are never touched.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OwnedKeys {
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub labels: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub annotations: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub settings: BTreeSet<String>,
+}
+
+/// An entry's comparable part, in the form that the target echoes. It holds no credential.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Content {
+    /// Empty where the target does not show one.
+    pub server: String,
+    /// A fingerprint of the credential and the TLS settings.
+    pub connection: String,
+    pub labels: Labels,
+    pub annotations: Labels,
+    /// The target's own fields, such as a project.
+    pub settings: Labels,
+}
+
+impl Content {
+    pub fn keys(&self) -> OwnedKeys {
+        let keys = |map: &Labels| map.keys().cloned().collect();
+        OwnedKeys { labels: keys(&self.labels), annotations: keys(&self.annotations), settings: keys(&self.settings) }
+    }
+
+    pub(crate) fn only(&self, keys: &OwnedKeys) -> Self {
+        let mut kept = self.clone();
+        kept.labels.retain(|key, _| keys.labels.contains(key));
+        kept.annotations.retain(|key, _| keys.annotations.contains(key));
+        kept.settings.retain(|key, _| keys.settings.contains(key));
+        kept
+    }
+
+    pub(crate) fn digest(&self) -> String {
+        let maps = [&self.labels, &self.annotations, &self.settings];
+        let maps = maps.map(|map| fingerprint(map.iter().flat_map(|(key, value)| [key, value])));
+        fingerprint([&self.server, &self.connection].into_iter().chain(&maps))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EntryState {
+    #[default]
+    Complete,
+    /// A write of several steps has not finished.
+    Incomplete,
+    Terminating,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entry {
+    /// How the target addresses it.
+    pub handle: String,
+    /// The preconditions of a write, where the target has them.
+    pub uid: String,
+    pub version: String,
+    pub name: String,
+    pub mark: Option<Mark>,
+    pub content: Content,
+    pub state: EntryState,
+}
+
+impl Entry {
+    pub fn belongs_to(&self, instance: &str, id: &ClusterId) -> bool {
+        self.mark.as_ref().is_some_and(|mark| mark.instance == instance && mark.id == *id)
+    }
+
+    pub fn server(&self) -> &str {
+        match &self.mark {
+            Some(mark) if self.content.server.is_empty() => &mark.server,
+            _ => &self.content.server,
+        }
+    }
+
+    /// Whether it still holds what we wrote.
+    pub fn is_intact(&self) -> bool {
+        let as_marked = |mark: &Mark| mark.name == self.name && mark.digest == self.content.only(&mark.owned).digest();
+        self.state == EntryState::Complete && self.mark.as_ref().is_some_and(as_marked)
+    }
+}
+
+/// What to write into a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registration {
+    pub mark: Mark,
+    pub endpoint: Endpoint,
+    /// `None` for a target that takes no credential.
+    pub credential: Option<Credential>,
+    pub content: Content,
+    /// Keys that were ours and are to go.
+    pub dropped: OwnedKeys,
+    /// The source's own access, for a target that has work to do inside the cluster. Never passed on.
+    pub direct: Access,
+}
+
+impl Registration {
+    pub fn name(&self) -> &str {
+        &self.mark.name
+    }
+
+    /// What `previous` holds after this write, for targets that replace whole maps.
+    pub fn merged(&self, previous: Option<&Entry>) -> Content {
+        let mut merged = self.content.clone();
+        let Some(Entry { content: old, .. }) = previous else { return merged };
+        for (new, old, dropped) in [
+            (&mut merged.labels, &old.labels, &self.dropped.labels),
+            (&mut merged.annotations, &old.annotations, &self.dropped.annotations),
+            (&mut merged.settings, &old.settings, &self.dropped.settings),
+        ] {
+            for (key, value) in old.iter().filter(|(key, _)| !dropped.contains(*key)) {
+                new.entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        merged
+    }
+}

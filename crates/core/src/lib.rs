@@ -1,0 +1,40 @@
+//! rollcall's values and decisions. Nothing here does I/O, reads a clock or knows a platform.
+
+mod access;
+mod cluster;
+mod credential;
+pub mod document;
+mod duration;
+mod entry;
+mod event;
+pub mod kubeconfig;
+pub mod labels;
+pub mod names;
+mod origin;
+mod outcome;
+mod pem;
+pub mod plan;
+mod problem;
+mod reason;
+mod record;
+mod selector;
+mod service_url;
+mod template;
+mod text_setting;
+
+pub use access::{Access, Allowances, Endpoint, canonical_server};
+pub use cluster::{Cluster, Freeze, Incarnation, Observation, Sighting};
+pub use credential::{CloudIdentity, Credential, CredentialKind, Secret};
+pub use duration::Duration;
+pub use entry::{Content, Entry, EntryState, Mark, OwnedKeys, Registration};
+pub use event::{Event, EventReason};
+pub use labels::Labels;
+pub use origin::{ClusterId, Origin};
+pub use outcome::{Action, ClusterState, Outcome, TargetOutcome};
+pub use pem::Certificates;
+pub use problem::{Problem, Result};
+pub use reason::{Class, Reason};
+pub use record::{Issued, Record, RecordState};
+pub use selector::Selector;
+pub use service_url::ServiceUrl;
+pub use template::{Template, Variables};

@@ -1,0 +1,116 @@
+//! What the planner knows of a target: its settings, and how it renders a cluster.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::names::fingerprint;
+use crate::{Content, Credential, CredentialKind, Duration, Endpoint, Labels, Result, Selector, Template, Variables};
+
+/// The settings that every target has.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TargetPolicy {
+    /// Only clusters whose labels match are added.
+    pub selector: Selector,
+    /// What happens to an entry whose cluster no longer matches. Default: keep.
+    pub on_deselect: Keep,
+    /// What happens to a label that the source dropped. Default: remove.
+    pub on_label_removed: Keep,
+    /// Which credential the target gets. Default: auto.
+    pub auth: Auth,
+    /// For `auth: service-account`.
+    pub service_account: ServiceAccountTerms,
+    /// The IAM role that the target assumes for an EKS cluster. A template.
+    pub eks_role_arn: Option<Template>,
+    /// The longest wait for one operation. Default: 10s.
+    pub timeout: Duration,
+}
+
+impl Default for TargetPolicy {
+    fn default() -> Self {
+        Self {
+            selector: Selector::default(),
+            on_deselect: Keep::Keep,
+            on_label_removed: Keep::Remove,
+            auth: Auth::Auto,
+            service_account: ServiceAccountTerms::default(),
+            eks_role_arn: None,
+            timeout: Duration::seconds(10),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Keep {
+    Keep,
+    Remove,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Auth {
+    Auto,
+    ServiceAccount,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ServiceAccountTerms {
+    /// The ClusterRole to bind. Default: cluster-admin.
+    pub cluster_role: String,
+    /// Where the ServiceAccount lives. Default: kube-system.
+    #[schemars(extend("format" = "rollcall-namespace"))]
+    pub namespace: String,
+    /// The life to ask for; the cluster may grant less. Default: 7d.
+    pub lifetime: Duration,
+}
+
+impl Default for ServiceAccountTerms {
+    fn default() -> Self {
+        let lifetime = Duration::seconds(7 * 86_400);
+        Self { cluster_role: "cluster-admin".into(), namespace: "kube-system".into(), lifetime }
+    }
+}
+
+impl ServiceAccountTerms {
+    pub(super) fn fingerprint(&self, endpoint: &Endpoint) -> String {
+        let (lifetime, authority) = (self.lifetime.0.as_secs().to_string(), endpoint.authority().unwrap_or_default());
+        fingerprint([&self.cluster_role, &self.namespace, &lifetime, &endpoint.server, &authority])
+    }
+}
+
+/// A cluster as one target is to see it.
+pub struct View<'a> {
+    pub name: &'a str,
+    pub endpoint: &'a Endpoint,
+    pub credential: Option<&'a Credential>,
+    pub labels: &'a Labels,
+    pub annotations: &'a Labels,
+    pub variables: &'a Variables,
+    /// Where the store keeps the record, once there is one.
+    pub location: Option<&'a str>,
+}
+
+impl View<'_> {
+    /// The content for a target that echoes all it is given and has no settings.
+    pub fn content(&self) -> Content {
+        let credential = self.credential.map(Credential::fingerprint).unwrap_or_default();
+        Content {
+            server: self.endpoint.server.clone(),
+            connection: fingerprint([self.endpoint.fingerprint(), credential]),
+            labels: self.labels.clone(),
+            annotations: self.annotations.clone(),
+            settings: Labels::new(),
+        }
+    }
+}
+
+/// The pure half of a target.
+pub trait Render: Send + Sync {
+    /// The credentials that it can use. None at all means that it is given no credential.
+    fn accepts(&self) -> &[CredentialKind];
+
+    /// The entry in the form that the target will echo, or why the target cannot hold it.
+    fn render(&self, view: &View<'_>) -> Result<Content>;
+}

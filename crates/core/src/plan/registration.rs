@@ -1,0 +1,109 @@
+//! Builds what is written into one target, and says how an entry differs from it.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use super::credential::copied;
+use super::facts::is_same_server;
+use super::{Keep, Render, TargetPolicy, View};
+use crate::{Cluster, ClusterId, Credential, Entry, EntryState, Issued, Labels, Mark, OwnedKeys, Registration, Result};
+
+/// One cluster, as wanted in one target.
+pub struct Wanted<'a> {
+    pub instance: &'a str,
+    pub id: &'a ClusterId,
+    pub identity: Option<&'a str>,
+    pub cluster: &'a Cluster,
+    pub name: &'a str,
+    pub policy: &'a TargetPolicy,
+    pub renderer: &'a dyn Render,
+    pub location: Option<&'a str>,
+    pub previous: Option<&'a Entry>,
+}
+
+/// The registration for a caller that has no source and no record, with the names of what differs.
+pub fn register_alone(wanted: &Wanted<'_>, now: Timestamp) -> Result<(Registration, Vec<String>)> {
+    let Cluster { access, variables, .. } = wanted.cluster;
+    let credential = copied(wanted.renderer, wanted.policy, &access.credential, variables, now)?;
+    let registration = wanted.registration(credential, None, false)?;
+    let changes = wanted.previous.map(|entry| changes(&registration, entry)).unwrap_or_default();
+    Ok((registration, changes))
+}
+
+impl Wanted<'_> {
+    pub(super) fn registration(
+        &self,
+        credential: Option<Credential>,
+        issued: Option<&Issued>,
+        frozen: bool,
+    ) -> Result<Registration> {
+        let mut endpoint = self.cluster.access.endpoint.clone();
+        // To a target, another spelling of the same address can be another cluster.
+        if let Some(entry) = self.previous.filter(|entry| is_same_server(entry.server(), &endpoint.server)) {
+            endpoint.server = entry.server().into();
+        }
+        let mut content = self.renderer.render(&View {
+            name: self.name,
+            endpoint: &endpoint,
+            credential: credential.as_ref(),
+            labels: &self.cluster.labels,
+            annotations: &self.cluster.annotations,
+            variables: &self.cluster.variables,
+            location: self.location,
+        })?;
+        let owned_before = self.previous.and_then(|entry| entry.mark.as_ref()).map(|mark| mark.owned.clone());
+        let owned_before = owned_before.unwrap_or_default();
+        let before = self.previous.map(|entry| entry.content.only(&owned_before)).unwrap_or_default();
+        if frozen {
+            (content.labels, content.annotations, content.settings) =
+                (before.labels, before.annotations, before.settings);
+        } else if self.policy.on_label_removed == Keep::Keep {
+            content.labels = before.labels.into_iter().chain(content.labels).collect();
+        }
+        let owned = content.keys();
+        let dropped = OwnedKeys {
+            labels: &owned_before.labels - &owned.labels,
+            annotations: &owned_before.annotations - &owned.annotations,
+            settings: &owned_before.settings - &owned.settings,
+        };
+        let mark = Mark {
+            incarnation: self.cluster.incarnation(),
+            name: self.name.into(),
+            server: endpoint.server.clone(),
+            identity: self.identity.map(str::to_owned),
+            owned,
+            connection: content.connection.clone(),
+            digest: content.digest(),
+            expires: issued.map(|issued| issued.expires).or_else(|| credential.as_ref()?.expires()),
+            renew: issued.map(|issued| issued.renew),
+            ..Mark::bare(self.instance, self.id.clone())
+        };
+        Ok(Registration { mark, endpoint, credential, content, dropped, direct: self.cluster.access.clone() })
+    }
+}
+
+/// Empty when the entry needs no write.
+pub(super) fn changes(wanted: &Registration, entry: &Entry) -> Vec<String> {
+    let (new, old) = (wanted.merged(Some(entry)), &entry.content);
+    let whole = [
+        ("name", entry.name != wanted.name()),
+        ("server", new.server != old.server),
+        ("credential", new.connection != old.connection),
+        ("unfinished write", entry.state == EntryState::Incomplete),
+    ];
+    let mut changes: Vec<String> =
+        whole.iter().filter(|(_, differs)| *differs).map(|(name, _)| (*name).into()).collect();
+    changes.extend(differing("label ", &new.labels, &old.labels));
+    changes.extend(differing("annotation ", &new.annotations, &old.annotations));
+    changes.extend(differing("", &new.settings, &old.settings));
+    if changes.is_empty() && entry.mark.as_ref() != Some(&wanted.mark) {
+        changes.push("mark".into());
+    }
+    changes
+}
+
+fn differing(kind: &str, new: &Labels, old: &Labels) -> Vec<String> {
+    let keys: BTreeSet<&String> = new.keys().chain(old.keys()).collect();
+    keys.into_iter().filter(|key| new.get(*key) != old.get(*key)).map(|key| format!("{kind}{key}")).collect()
+}

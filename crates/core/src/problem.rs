@@ -1,0 +1,50 @@
+use std::time::Duration;
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use crate::{Class, Reason};
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+/// Why something did not happen. The message is logged and printed, so it never quotes a
+/// credential, a reply's body or a parser's own error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}: {message}. {}", reason.remedy())]
+pub struct Problem {
+    pub reason: Reason,
+    pub message: String,
+    /// The wait that the other side asked for.
+    pub retry_after: Option<Duration>,
+}
+
+impl Reason {
+    pub fn because(self, message: impl Into<String>) -> Problem {
+        Problem { reason: self, message: message.into(), retry_after: None }
+    }
+}
+
+impl Problem {
+    pub fn class(&self) -> Class {
+        self.reason.class()
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.class() >= Class::Rejected
+    }
+
+    /// Names the place where the problem arose.
+    pub fn at(self, place: impl std::fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+}
+
+impl Serialize for Problem {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Problem", 4)?;
+        fields.serialize_field("reason", &self.reason)?;
+        fields.serialize_field("class", &self.class())?;
+        fields.serialize_field("message", &self.message)?;
+        fields.serialize_field("remedy", self.reason.remedy())?;
+        fields.end()
+    }
+}

@@ -1,0 +1,135 @@
+//! The stable reason codes: what happens next after each, and what the operator can do.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What happens after a problem.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    /// Nothing is wrong, but the operator may want to know.
+    Notice,
+    /// A later event or the sweep will come.
+    Wait,
+    /// Trying again cannot help.
+    Rejected,
+    /// Trying again may help.
+    Retry,
+}
+
+macro_rules! reasons {
+    ($($class:ident { $($name:ident $code:literal $remedy:literal)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Reason { $($(#[serde(rename = $code)] $name,)*)* }
+
+        impl Reason {
+            pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
+
+            pub fn code(self) -> &'static str {
+                match self { $($(Self::$name => $code,)*)* }
+            }
+
+            pub fn class(self) -> Class {
+                match self { $($(Self::$name => Class::$class,)*)* }
+            }
+
+            pub fn remedy(self) -> &'static str {
+                match self { $($(Self::$name => $remedy,)*)* }
+            }
+        }
+    };
+}
+
+reasons! {
+    Retry {
+        Unreachable "unreachable" "Check the address, the network path and the CA."
+        Timeout "timeout" "Check the service's health, or raise the target's `timeout`."
+        Slow "slow" "Check the target's health."
+        BreakerOpen "breaker-open" "Repair the target; the next sweep catches up."
+        Throttled "throttled" "Lower the concurrency if this lasts."
+        ServerError "server-error" "Check the service's own logs."
+        BadReply "bad-reply" "Check that the address names the right service, with no login page in front."
+        Unauthorized "unauthorized" "Renew the credential that rollcall uses for this service."
+        Forbidden "forbidden" "Grant rollcall the missing permission."
+        NotFound "not-found" "Check that the namespace, API or path exists."
+        Conflict "conflict" "If this lasts, look for a second writer."
+        EntryTerminating "entry-terminating" "If this lasts, look at the entry's finalizers."
+        SettingUnavailable "setting-unavailable" "Provide the file, variable or secret that the config names."
+        Io "io" "Check the path, its permissions and the free space."
+        OutOfTime "out-of-time" "Raise the function's timeout, or lower the batch size."
+        OutputsPending "outputs-pending" "Wait for Terraform Cloud to process the state."
+    }
+    Wait {
+        NotReady "not-ready" "Wait for the control plane."
+        KubeconfigMissing "kubeconfig-missing" "Wait for the provider to write the kubeconfig."
+    }
+    Rejected {
+        EventUnreadable "event-unreadable" "Fix the sender."
+        SourceUnknown "source-unknown" "Put the source back in the config, or run `rollcall remove` or `rollcall release`."
+        SourceChanged "source-changed" "Point the source back at its cluster, or run `rollcall remove`."
+        KubeconfigInvalid "kubeconfig-invalid" "Correct the kubeconfig at its source."
+        KubeconfigTooLarge "kubeconfig-too-large" "Keep one context: `kubectl config view --minify --flatten`."
+        KubeconfigRedacted "kubeconfig-redacted" "Export it again with `kubectl config view --raw --flatten`."
+        KubeconfigFilePath "kubeconfig-file-path" "Embed the data: `kubectl config view --raw --flatten`."
+        KubeconfigExec "kubeconfig-exec" "Supply a token or a client certificate."
+        KubeconfigAuthProvider "kubeconfig-auth-provider" "Supply a token or a client certificate."
+        KubeconfigImpersonation "kubeconfig-impersonation" "Supply a credential of the user itself."
+        KubeconfigNoCredential "kubeconfig-no-credential" "Give the context a user with a token or a client certificate."
+        InsecureTls "insecure-tls" "Supply the CA, or set `allowInsecure: true` on the source."
+        ProxyRefused "proxy-refused" "Remove `proxy-url`, or set `allowProxy: true` on the source."
+        LoopbackServer "loopback-server" "Use an address that the targets can reach, or set `allowLoopback: true` on the source."
+        ServerRefused "server-refused" "Use an https address that the targets can reach."
+        CredentialExpired "credential-expired" "Renew the credential at its source."
+        CredentialShortLived "credential-short-lived" "Set `auth: service-account` on the target, or supply a lasting credential."
+        CredentialUnsupported "credential-unsupported" "Set `auth: service-account` on the target, or supply a token or a client certificate."
+        EndpointUnsupported "endpoint-unsupported" "Give the cluster a plain address and a CA, or leave it out with the target's `selector`."
+        IssueFailed "issue-failed" "Supply a credential that may create ServiceAccounts, or set `auth: auto` on the target."
+        RoleNotAllowed "role-not-allowed" "Add the role to `eks.allowedRoles`."
+        NameInvalid "name-invalid" "Rename the cluster, or change the source's `name` template."
+        TemplateFailed "template-failed" "Give the cluster the label, or change the template."
+        NameTaken "name-taken" "Rename the cluster, or use a `name` template such as \"{namespace}-{name}\"."
+        DuplicateOrigin "duplicate-origin" "Leave one of the two origins out, with a filter or `rollcall.dev/ignore`."
+        EntryForeign "entry-foreign" "Take it over with `rollcall adopt`, or delete it."
+        RequestRefused "request-refused" "Check the settings against the service's own rules."
+        RecordUnreadable "record-unreadable" "Restore an earlier version of the record, or delete it."
+        RecordTooNew "record-too-new" "Upgrade rollcall."
+        RecordForeign "record-foreign" "Give each instance its own store `prefix`."
+        RemovalHeld "removal-held" "Repair the source, or run `rollcall remove` if the cluster is really gone."
+        StillPresent "still-present" "Delete the cluster or label it `rollcall.dev/ignore` first, or the sweep would register it again."
+        OutputsAmbiguous "outputs-ambiguous" "Choose one with the source's `outputs`, or list all in `rollcall_clusters`."
+        OutputsInvalid "outputs-invalid" "Export the kubeconfig's content, or its parts, as root outputs."
+    }
+    Notice {
+        Frozen "frozen" "Lift the pause or the mark to resume."
+        Filtered "filtered" "Widen the source's filter to include it."
+        Missing "missing" "If the cluster is gone, the sweep removes it after `removal.grace`."
+        Deselected "deselected" "Set `onDeselect: remove` on the target to remove such entries."
+        NameDrift "name-drift" "To rename, remove the cluster and let it register again."
+        LabelSkipped "label-skipped" "Make it a valid Kubernetes label."
+        TargetUnconfigured "target-unconfigured" "Put the target back in the config, or delete its entry by hand."
+        CommandStale "command-stale" "Run the command again."
+    }
+}
+
+impl Reason {
+    /// How often one delivery tries before it hands the problem on.
+    pub fn attempts(self) -> u32 {
+        match self {
+            // These take long, or last longer than one delivery.
+            Self::Timeout | Self::BreakerOpen | Self::OutOfTime => 1,
+            Self::Forbidden | Self::NotFound | Self::SettingUnavailable | Self::Io => 1,
+            // The second attempt has a freshly read credential, or more patience.
+            Self::Unauthorized | Self::BadReply | Self::Slow => 2,
+            Self::OutputsPending => 10,
+            _ if self.class() == Class::Retry => 5,
+            _ => 1,
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.code())
+    }
+}

@@ -1,0 +1,49 @@
+use std::fmt;
+use std::str::FromStr;
+
+use url::Url;
+
+use crate::access::is_loopback;
+use crate::text_setting::text_setting;
+
+/// The address of a service that is sent credentials: https, or http on loopback.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ServiceUrl(String);
+
+impl FromStr for ServiceUrl {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = Url::parse(text).map_err(|_| "must be a URL such as https://example.com")?;
+        if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
+            return Err("must be https, or http on loopback".into());
+        }
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+            return Err("must have no user, password, query or fragment".into());
+        }
+        Ok(Self(url.as_str().trim_end_matches('/').to_owned()))
+    }
+}
+
+impl fmt::Display for ServiceUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+text_setting!(ServiceUrl, "rollcall-url");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_for_loopback_only() {
+        for good in ["https://example.com/base/", "http://127.0.0.1:8080", "http://localhost", "http://[::1]:1"] {
+            assert!(good.parse::<ServiceUrl>().is_ok(), "{good}");
+        }
+        for bad in ["http://example.com", "example.com", "https://u:p@example.com", "https://example.com?a=b"] {
+            assert!(bad.parse::<ServiceUrl>().is_err(), "{bad}");
+        }
+    }
+}

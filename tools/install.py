@@ -1,0 +1,53 @@
+"""Installs the test stack into a cache folder and prints the folders to put on PATH."""
+
+import os
+import subprocess
+import sys
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("ROLLCALL_CACHE") or Path.home() / ".cache" / "rollcall")
+PYTHON = CACHE / "python"
+PROGRAMS = {
+    "kubernetes": ["etcd==3.4.16", "kubernetes-server==1.34.3"],
+}
+
+
+def once(folder: Path, pins: str, install: Callable[[], None]) -> Path:
+    """Runs `install` unless `folder` already holds exactly `pins`."""
+    stamp = folder / "rollcall-pins"
+    if not stamp.exists() or stamp.read_text() != pins:
+        print(f"Installing into {folder}", file=sys.stderr)
+        install()
+        stamp.write_text(pins)
+    return folder / "bin"
+
+
+def python_packages() -> Path:
+    requirements = TOOLS / "requirements.txt"
+
+    def install() -> None:
+        venv.create(PYTHON, with_pip=True, clear=True)
+        pip = [PYTHON / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*pip, "-r", requirements], check=True, stdout=sys.stderr)
+
+    return once(PYTHON, requirements.read_text(), install)
+
+
+def programs(group: str) -> Path:
+    if group == "kubernetes" and (assets := os.environ.get("KUBEBUILDER_ASSETS")):
+        return Path(assets)
+    folder, pins = CACHE / group, PROGRAMS[group]
+
+    def install() -> None:
+        command = [PYTHON / "bin" / "python", TOOLS / "conda.py", folder]
+        subprocess.run([*command, *pins], check=True, stdout=sys.stderr)
+
+    return once(folder, " ".join(pins), install)
+
+
+if __name__ == "__main__":
+    folders = [python_packages(), *map(programs, sys.argv[1:])]
+    print(os.pathsep.join(map(str, folders)))
