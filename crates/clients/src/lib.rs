@@ -1,1 +1,24 @@
+//! The ways out of the process. Every failure leaves here as a [`rollcall_core::Problem`] that is safe to log.
 
+mod cache;
+mod context;
+mod failure;
+mod handshake;
+mod http;
+pub mod kubernetes;
+pub mod retry;
+mod secret;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use cache::Cached;
+pub use context::{Cloud, Context, EksCluster, NoCloud};
+pub use failure::{cause, io_problem};
+pub use handshake::completes_handshake;
+pub use http::{Reply, Request, Service, ServiceConfig, escape};
+pub use secret::{SecretRef, SecretSetting};
+
+/// Locks a cache or a counter, which stays usable whatever a panicking holder left undone.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -68,7 +68,7 @@ impl Endpoint {
             return Err(Reason::ProxyRefused.because("the kubeconfig sets `proxy-url`"));
         }
         let addresses = [("server", Some(&self.server)), ("proxy-url", self.proxy_url.as_ref())];
-        for (field, url) in addresses.iter().filter_map(|(field, url)| Some((field, Url::parse((*url)?).ok()?))) {
+        for (field, url) in addresses.iter().filter_map(|(field, url)| Some((field, as_https((*url)?)?))) {
             if is_loopback(&url) && !allowed.allow_loopback {
                 return Err(Reason::LoopbackServer.because(format!("`{field}` is a loopback address")));
             }
@@ -112,11 +112,16 @@ pub fn canonical_server(server: &str) -> String {
     Url::parse(server).map_or_else(|_| server.into(), String::from).trim_end_matches('/').into()
 }
 
+/// The parser spells hosts in one way only for the schemes that it knows, and socks5 is not one.
+fn as_https(url: &str) -> Option<Url> {
+    Url::parse(&format!("https://{}", Url::parse(url).ok()?.host_str()?)).ok()
+}
+
 fn address(url: &Url) -> Option<IpAddr> {
     match url.host()? {
         Host::Ipv4(address) => Some(address.into()),
         Host::Ipv6(address) => Some(address.to_canonical()),
-        Host::Domain(name) => name.parse().ok(),
+        Host::Domain(_) => None,
     }
 }
 

@@ -92,6 +92,7 @@ reasons! {
         DuplicateOrigin "duplicate-origin" "Leave one of the two origins out, with a filter or `rollcall.dev/ignore`."
         EntryForeign "entry-foreign" "Take it over with `rollcall adopt`, or delete it."
         RequestRefused "request-refused" "Check the settings against the service's own rules."
+        StoreQuota "store-quota" "Rotate the credential less often; the store takes about 100 versions a day."
         RecordUnreadable "record-unreadable" "Restore an earlier version of the record, or delete it."
         RecordTooNew "record-too-new" "Upgrade rollcall."
         RecordForeign "record-foreign" "Give each instance its own store `prefix`."

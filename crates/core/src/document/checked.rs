@@ -42,6 +42,7 @@ impl fmt::Display for Fault {
 /// The schema of `T`, with every object closed to unknown keys.
 pub fn schema<T: JsonSchema>() -> Value {
     let close = |schema: &mut schemars::Schema| {
+        schema.as_object_mut().map(share_with_variants);
         if schema.get("properties").is_some() && schema.get("additionalProperties").is_none() {
             schema.insert("additionalProperties".into(), false.into());
         }
@@ -49,6 +50,19 @@ pub fn schema<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(close));
     settings.inline_subschemas = true;
     settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Moves the keys beside a flattened enum into each variant, which would be closed to them otherwise.
+fn share_with_variants(schema: &mut Map<String, Value>) {
+    let Some(choice) = ["oneOf", "anyOf"].into_iter().find(|key| schema.contains_key(*key)) else { return };
+    let Some(Value::Object(properties)) = schema.remove("properties") else { return };
+    let required = schema.remove("required").unwrap_or_default();
+    for variant in schema[choice].as_array_mut().into_iter().flatten().filter(|variant| variant.is_object()) {
+        for (key, property) in &properties {
+            variant["properties"][key] = property.clone();
+        }
+        variant["required"] = strings(&variant["required"]).chain(strings(&required)).collect();
+    }
 }
 
 /// Reads `text` as a `T`. A key with no value counts as not given.
@@ -174,9 +188,16 @@ fn strings(value: &Value) -> impl Iterator<Item = &str> {
     value.as_array().into_iter().flatten().filter_map(Value::as_str).chain(value.as_str())
 }
 
+fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+    ["oneOf", "anyOf"].iter().filter_map(|key| schema[key].as_array()).flatten()
+}
+
 fn types(schema: &Value) -> Vec<&str> {
-    let choices = ["oneOf", "anyOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
-    strings(&schema["type"]).chain(choices.flat_map(types)).collect()
+    strings(&schema["type"]).chain(alternatives(schema).flat_map(types)).collect()
+}
+
+fn is_secret_setting(schema: &Value) -> bool {
+    strings(&schema["required"]).eq(["env"]) || alternatives(schema).any(is_secret_setting)
 }
 
 fn has_type(schema: &Value, value: &Value) -> bool {
@@ -196,9 +217,7 @@ fn has_type(schema: &Value, value: &Value) -> bool {
 fn describe(schema: &Value) -> String {
     let mut words: Vec<&str> = (types(schema).into_iter())
         .filter_map(|name| match name {
-            "object" if schema.to_string().contains(r#""required":["env"]"#) => {
-                Some("{secret: NAME}, {env: NAME} or {file: PATH}")
-            }
+            "object" if is_secret_setting(schema) => Some("{secret: NAME}, {env: NAME} or {file: PATH}"),
             "object" => Some("a mapping"),
             "array" => Some("a list"),
             "string" if schema["format"] == "rollcall-duration" => Some("a duration with its unit, such as 90s"),

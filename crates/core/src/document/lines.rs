@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 /// The line of the deepest part of `path` that the document has.
@@ -51,8 +51,8 @@ impl<'de> Visitor<'de> for Node {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element::<Spanned<IgnoredAny>>()? {
-            self.0.insert(self.0.len().to_string(), (item.referenced.line(), Self::default()));
+        while let Some(item) = items.next_element::<Spanned<Self>>()? {
+            self.0.insert(self.0.len().to_string(), (item.referenced.line(), item.value));
         }
         Ok(self)
     }

@@ -59,11 +59,18 @@ pub fn text(bytes: &[u8]) -> Result<String, Unreadable> {
 }
 
 fn read(text: &str, limit: usize, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, Unreadable> {
-    // JSON indented with tabs is no valid YAML.
+    let options = || options(duplicate_keys);
+    // Not all JSON is valid YAML.
     if let Ok(value @ Value::Object(_)) = serde_json::from_str(text) {
+        // serde_json lets a repeated key pass.
+        if matches!(duplicate_keys, DuplicateKeyPolicy::Error)
+            && let Err(error) = serde_saphyr::from_str_with_options::<Value>(text, options())
+            && let repeated @ Unreadable::RepeatedKey(_) = unreadable(&error)
+        {
+            return Err(repeated);
+        }
         return Ok(vec![value]);
     }
-    let options = || options(duplicate_keys);
     match serde_saphyr::from_multiple_with_options::<Value>(text, options()) {
         Ok(values) => Ok(values.into_iter().filter(|value| !value.is_null()).take(limit).collect()),
         // The fault may lie in a later document, which the caller does not want.
@@ -82,6 +89,8 @@ fn options(duplicate_keys: DuplicateKeyPolicy) -> Options {
         with_snippet: false,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },
         budget: serde_saphyr::budget! {
+            // The other limits stop a bomb. This one would refuse an anchor that many users share.
+            enforce_alias_anchor_ratio: false,
             max_depth: 40,
             max_nodes: 100_000,
             max_total_scalar_bytes: 4 * MAX_BYTES,

@@ -39,11 +39,18 @@ impl<'a> Fields<'a> {
     pub(super) fn text(self, name: &str) -> Result<Option<&'a str>> {
         match &self.0[name] {
             Value::Null => Ok(None),
-            Value::String(text) if REDACTIONS.contains(&text.trim()) => {
-                Err(Reason::KubeconfigRedacted.because(format!("`{name}` is redacted")))
-            }
             Value::String(text) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
             _ => Err(invalid(format!("`{name}` must be a string"))),
+        }
+    }
+
+    /// As [`Self::text`], for a field that `kubectl config view` hides.
+    pub(super) fn unredacted(self, name: &str) -> Result<Option<&'a str>> {
+        match self.text(name)? {
+            Some(text) if REDACTIONS.contains(&text.trim()) => {
+                Err(Reason::KubeconfigRedacted.because(format!("`{name}` is redacted")))
+            }
+            text => Ok(text),
         }
     }
 
@@ -60,7 +67,7 @@ impl<'a> Fields<'a> {
 
     pub(super) fn data(self, name: &str) -> Result<Option<Vec<u8>>> {
         let decode = |text| decode_base64(text).ok_or_else(|| invalid(format!("`{name}` is not base64")));
-        self.text(name)?.map(decode).transpose()
+        self.unredacted(name)?.map(decode).transpose()
     }
 
     pub(super) fn certificates(self, name: &str) -> Result<Option<Certificates>> {

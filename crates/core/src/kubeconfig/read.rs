@@ -115,7 +115,7 @@ fn credential(user: Fields<'_>, cluster_name: &str, endpoint: &Endpoint) -> Resu
     user.refuse(&["as", "as-uid", "as-groups", "as-user-extra"], Reason::KubeconfigImpersonation)?;
     // An unknown plugin is refused even beside a static credential, since clients disagree on which wins.
     let login = user.has("exec").then(|| cloud::from_exec(Fields(&user.0["exec"]), endpoint)).transpose()?;
-    let token = user.text("token")?.map(str::trim).filter(|token| !token.is_empty());
+    let token = user.unredacted("token")?.map(str::trim).filter(|token| !token.is_empty());
     match (user.certificates("client-certificate-data")?, user.data("client-key-data")?, token) {
         // The server tries a certificate before a token.
         (Some(chain), Some(key), _) => {

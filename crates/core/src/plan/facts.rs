@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Render, TargetPolicy};
 use crate::{
-    ClusterId, Endpoint, Entry, Event, EventReason, Issued, Mark, Record, RecordState, Result, Sighting,
+    ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Issued, Mark, Record, RecordState, Result, Sighting,
     canonical_server,
 };
+
+/// A redriven command must not act on a fleet that has moved on.
+const COMMAND_LIFE: SignedDuration = SignedDuration::from_hours(1);
 
 pub struct Facts<'a> {
     pub instance: &'a str,
@@ -31,7 +34,8 @@ pub struct TargetFacts<'a> {
     pub name: &'a str,
     pub policy: &'a TargetPolicy,
     pub renderer: &'a dyn Render,
-    /// The cluster's own entries, and any with its name or its server.
+    /// The cluster's own entries, and any with its name or its server. If the plan's `outcome.name` is
+    /// another than the one looked for, as after a replacement or a takeover, read and plan again.
     pub entries: Result<Vec<Entry>>,
 }
 
@@ -71,6 +75,10 @@ impl<'a> Facts<'a> {
         self.events.iter().find(|event| event.reason.is_command() && event.concerns(&self.id.cluster))
     }
 
+    pub(super) fn is_late(&self, command: &Event) -> bool {
+        command.at.is_some_and(|at| self.now.duration_since(at) > COMMAND_LIFE)
+    }
+
     pub(super) fn command_for(&self, reason: EventReason, target: &str) -> Option<&'a Event> {
         self.command().filter(|it| it.reason == reason && it.target.as_deref().is_none_or(|only| only == target))
     }
@@ -83,6 +91,11 @@ impl<'a> Facts<'a> {
         self.targets.iter().flat_map(|target| {
             self.own_entries(target).filter_map(|entry| Some((target.name, entry, entry.mark.as_ref()?)))
         })
+    }
+
+    /// The record is gone already, and all that is left waits for its finalizers.
+    pub(super) fn only_finalizers_remain(&self) -> bool {
+        self.record.is_none() && self.own_marks().all(|(_, entry, _)| entry.state == EntryState::Terminating)
     }
 
     pub(super) fn read_every_target(&self) -> bool {

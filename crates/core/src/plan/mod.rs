@@ -91,6 +91,9 @@ fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
     {
         return removal::by_command(facts, command, known, plan);
     }
+    if facts.command().is_some_and(|it| it.reason == EventReason::Adopt && facts.is_late(it)) {
+        plan.note(Reason::CommandStale.because("the command is over an hour old"));
+    }
     let Some(sighting) = facts.sighting else {
         return plan
             .note(Reason::SourceUnknown.because(format!("source `{}` is not in the config", facts.id.origin.source)));
@@ -101,6 +104,7 @@ fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
     }
     let has_other_uid =
         |uid: &Option<String>| known.as_ref().is_some_and(|it| it.incarnation.has_other_uid(uid.as_deref()));
+    let was_deleted = known.as_ref().is_some_and(|record| removal::was_deleted(facts, record));
     match sighting {
         Sighting::Present(cluster) => register::present(facts, cluster, known.as_ref(), plan),
         Sighting::Frozen { freeze, uid, cluster } => {
@@ -114,8 +118,11 @@ fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
                 _ => {}
             }
         }
-        // The name has passed to another cluster, and we did not see the recorded one go.
-        Sighting::Unusable { uid, problem } if has_other_uid(uid) => {
+        // The name has passed to another cluster. A new uid with an unreadable kubeconfig does not show
+        // that: it may be the recorded cluster, restored from a backup.
+        Sighting::Unusable { uid, problem }
+            if has_other_uid(uid) && (was_deleted || problem.reason == Reason::NotReady) =>
+        {
             plan.note(problem.clone());
             removal::absent(facts, known, plan);
         }

@@ -8,9 +8,10 @@ use crate::{Action, Cluster, Entry, EntryState, EventReason, Problem, Reason, Re
 /// A target's entries, sorted by what they are to one cluster.
 pub(super) struct Standing<'a> {
     pub own: Option<&'a Entry>,
-    /// Ours, but left by an earlier cluster of this name or at an earlier address.
+    /// Ours, but left by an earlier cluster of this name, at an earlier address, or by a lost race.
     pub stale: Vec<&'a Entry>,
-    pub duplicated: bool,
+    /// Further entries that are as much ours as `own`.
+    pub twins: Vec<&'a Entry>,
     others: Vec<&'a Entry>,
 }
 
@@ -25,12 +26,18 @@ impl<'a> Standing<'a> {
         let (ours, others): (Vec<_>, Vec<_>) = entries.iter().partition(|it| it.belongs_to(facts.instance, facts.id));
         let is_earlier =
             |entry: &&Entry| entry.mark.as_ref().is_some_and(|mark| mark.incarnation.differs(&incarnation));
-        let (mut stale, mut current): (Vec<_>, Vec<_>) = ours.into_iter().partition(is_earlier);
+        // Its writer died before it could back out, and finishing it would double the incumbent.
+        let lost_a_race = |entry: &Entry| {
+            let clashes = |other: &&Entry| other.name == entry.name || is_same_server(other.server(), entry.server());
+            is_staged(entry) && others.iter().any(clashes)
+        };
+        let (mut stale, mut current): (Vec<_>, Vec<_>) =
+            ours.into_iter().partition(|it| is_earlier(it) || lost_a_race(it));
         let is_fitting = |entry: &Entry| is_same_server(entry.server(), server) && entry.state == EntryState::Complete;
         current.sort_by_key(|entry| (!is_fitting(entry), &entry.handle));
         let (twins, leftovers): (Vec<&Entry>, Vec<_>) = current.iter().skip(1).partition(|entry| is_fitting(entry));
         stale.extend(leftovers);
-        Self { own: current.first().copied(), stale, duplicated: !twins.is_empty(), others }
+        Self { own: current.first().copied(), stale, twins, others }
     }
 
     /// The entry of another origin or owner that is for this very server, and may pass to us.
@@ -51,7 +58,7 @@ impl<'a> Standing<'a> {
         if self.own.is_some() || rivals.next().is_some() || entry.state == EntryState::Terminating {
             return Err(refusal);
         }
-        let adopt = facts.command_for(EventReason::Adopt, target.name);
+        let adopt = facts.command_for(EventReason::Adopt, target.name).filter(|it| !facts.is_late(it));
         let adopts = adopt.is_some_and(|it| it.label.as_ref().is_none_or(|key| entry.content.labels.contains_key(key)));
         let place = |action| Ok(Some(Place { previous: Some(entry), action }));
         let mark = match &entry.mark {
@@ -97,6 +104,11 @@ impl<'a> Standing<'a> {
     }
 }
 
+/// Begun, and its writer may yet back out.
+fn is_staged(entry: &Entry) -> bool {
+    entry.state == EntryState::Incomplete && entry.mark.as_ref().is_some_and(|mark| mark.digest.is_empty())
+}
+
 fn clash(facts: &Facts<'_>, entry: &Entry, what: &str, between_ours: Reason) -> Problem {
     let held = format!("entry `{}` already has this {what}", printable(&entry.handle));
     match &entry.mark {
@@ -108,8 +120,7 @@ fn clash(facts: &Facts<'_>, entry: &Entry, what: &str, between_ours: Reason) -> 
         Some(mark) if mark.instance != facts.instance => {
             between_ours.because(format!("{held}, for instance `{}`", printable(&mark.instance)))
         }
-        // Its writer may yet back out.
-        Some(mark) if entry.state == EntryState::Incomplete && mark.digest.is_empty() => {
+        Some(mark) if is_staged(entry) => {
             Reason::Conflict.because(format!("{held}, and is being written for {}", mark.id))
         }
         Some(mark) => between_ours.because(format!("{held}, for {}", printable(&mark.id.to_string()))),

@@ -3,17 +3,23 @@
 use std::borrow::Cow;
 
 use super::credential::{self, Choice};
-use super::facts::pinned_name;
+use super::facts::{is_same_server, pinned_name};
 use super::placement::{Place, Standing};
 use super::registration::{Wanted, changes};
 use super::{Facts, Keep, Plan, Step, TargetFacts};
 use crate::names::is_cluster_name;
-use crate::{Access, Action, Cluster, ClusterState, Credential, EntryState, Reason, Record, RecordState, Result};
+use crate::{
+    Access, Action, Cluster, ClusterState, Credential, Entry, EntryState, Problem, Reason, Record, RecordState, Result,
+};
 
 pub(super) fn present(facts: &Facts<'_>, cluster: &Cluster, known: Option<&Record>, plan: &mut Plan) {
     plan.outcome.state = ClusterState::Registered;
     plan.outcome.problems.extend(cluster.notes.iter().cloned());
     let same = known.filter(|record| !record.incarnation.differs(&cluster.incarnation()));
+    if cluster.tentative && same.is_none() && known.is_some_and(|record| record.state != RecordState::Removing) {
+        plan.outcome.state = ClusterState::Waiting;
+        return plan.note(unconfirmed());
+    }
     let cluster = trusted(cluster, same);
     let name = name_for(facts, &cluster, same);
     if name != cluster.name {
@@ -51,9 +57,13 @@ pub(super) fn frozen(facts: &Facts<'_>, cluster: &Cluster, known: &Record, plan:
     Pass::new(facts, &cluster, record, true).run(plan);
 }
 
-/// A half-written state does not replace a stored kubeconfig.
+fn unconfirmed() -> Problem {
+    Reason::NotReady.because("the source's state may be half-written, so no entry is replaced yet")
+}
+
+/// A half-written state does not replace a stored kubeconfig, unless that cluster was destroyed.
 fn trusted<'a>(cluster: &'a Cluster, known: Option<&Record>) -> Cow<'a, Cluster> {
-    match known {
+    match known.filter(|record| record.state != RecordState::Removing) {
         Some(Record { endpoint, credential: Some(credential), .. }) if cluster.tentative => {
             let access = Access { endpoint: endpoint.clone(), credential: credential.clone() };
             Cow::Owned(Cluster { access, ..cluster.clone() })
@@ -100,7 +110,8 @@ impl<'a> Pass<'a> {
         for target in self.facts.targets {
             let Ok(entries) = &target.entries else { continue };
             let standing = Standing::new(self.facts, self.cluster, entries);
-            self.list(target.name, standing.own.is_some() || !standing.stale.is_empty(), standing.own.is_some());
+            let holds_any = standing.own.is_some() || !standing.stale.is_empty();
+            self.list(target.name, holds_any);
             if let Err(problem) = self.visit(target, &standing, plan) {
                 plan.report(target.name, |outcome| outcome.problem = Some(problem));
             }
@@ -110,8 +121,8 @@ impl<'a> Pass<'a> {
         plan.store_last(self.facts, self.behind);
     }
 
-    fn list(&mut self, target: &str, ahead: bool, behind: bool) {
-        for (record, listed) in [(&mut self.ahead, ahead), (&mut self.behind, behind)] {
+    fn list(&mut self, target: &str, listed: bool) {
+        for record in [&mut self.ahead, &mut self.behind] {
             if listed {
                 record.targets.insert(target.into());
             } else if !self.frozen {
@@ -122,22 +133,29 @@ impl<'a> Pass<'a> {
 
     fn visit(&mut self, target: &TargetFacts<'_>, standing: &Standing<'_>, plan: &mut Plan) -> Result<()> {
         if self.frozen {
-            let Some(own) = standing.own.filter(|own| own.state == EntryState::Complete) else { return Ok(()) };
+            // To a target, a new server is another cluster.
+            let server = &self.cluster.access.endpoint.server;
+            let renewable = |own: &&Entry| own.state == EntryState::Complete && is_same_server(own.server(), server);
+            let Some(own) = standing.own.filter(renewable) else { return Ok(()) };
             return self.write(target, &Place { previous: Some(own), action: Action::Update }, plan);
         }
+        if self.cluster.tentative && !standing.stale.is_empty() {
+            return Err(unconfirmed());
+        }
+        let on_deselect = if self.cluster.tentative { Keep::Keep } else { target.policy.on_deselect };
         let selected = target.policy.selector.matches(&self.cluster.variables.labels);
-        let evicted = standing.own.filter(|_| !selected && target.policy.on_deselect == Keep::Remove);
-        for entry in standing.stale.iter().copied().chain(evicted) {
+        let evicted = standing.own.filter(|_| !selected && on_deselect == Keep::Remove);
+        let twins = standing.twins.iter().filter(|_| evicted.is_some());
+        for entry in standing.stale.iter().chain(twins).copied().chain(evicted) {
             plan.push(target.name, Step::Remove(Box::new(entry.clone())));
             plan.report(target.name, |outcome| outcome.action = Action::Remove);
         }
-        if evicted.is_some() {
-            self.list(target.name, true, false);
+        if evicted.is_some() || standing.own.is_none() {
+            self.behind.targets.remove(target.name);
         }
         let inherited = standing.inheritance(self.facts, self.cluster, target, &mut plan.needs);
         // An entry that is kept though deselected must still follow its cluster through a move.
-        let kept =
-            target.policy.on_deselect == Keep::Keep && (standing.own.is_some() || matches!(inherited, Ok(Some(_))));
+        let kept = on_deselect == Keep::Keep && (standing.own.is_some() || matches!(inherited, Ok(Some(_))));
         if !selected && !kept {
             self.revoke_all(target.name, plan);
             return Ok(());
@@ -147,7 +165,7 @@ impl<'a> Pass<'a> {
             None => standing.place(self.facts, &self.ahead.name)?,
         };
         self.write(target, &place, plan)?;
-        if standing.duplicated {
+        if !standing.twins.is_empty() {
             return Err(Reason::DuplicateOrigin.because("the target holds two entries with this cluster's mark"));
         }
         if !selected {
@@ -193,7 +211,7 @@ impl<'a> Pass<'a> {
             let previous = place.previous.cloned().map(Box::new);
             plan.push(target.name, Step::Write { registration: Box::new(registration), previous });
         }
-        self.list(target.name, true, true);
+        self.list(target.name, true);
         let Some(issued) = issued else {
             self.revoke_all(target.name, plan);
             return Ok(());

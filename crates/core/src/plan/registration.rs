@@ -58,6 +58,10 @@ impl Wanted<'_> {
         if frozen {
             (content.labels, content.annotations, content.settings) =
                 (before.labels, before.annotations, before.settings);
+        } else if self.cluster.tentative {
+            // What a half-written state lacks may still be there.
+            content.labels = before.labels.into_iter().chain(content.labels).collect();
+            content.annotations = before.annotations.into_iter().chain(content.annotations).collect();
         } else if self.policy.on_label_removed == Keep::Keep {
             content.labels = before.labels.into_iter().chain(content.labels).collect();
         }

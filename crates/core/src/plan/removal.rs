@@ -1,12 +1,7 @@
 //! The plans for a cluster that is gone, or that the operator lets go.
 
-use jiff::SignedDuration;
-
 use super::{Closing, Facts, Need, Plan, Step};
 use crate::{Action, ClusterState, Event, EventReason, Reason, Record, RecordState, Sighting};
-
-/// A redriven command must not act on a fleet that has moved on.
-const COMMAND_LIFE: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) fn proven(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
     let Some(record) = known else { return };
@@ -18,6 +13,9 @@ pub(super) fn proven(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) 
             plan.report(target, |outcome| outcome.action = Action::Remove);
         }
     }
+    if facts.read_every_target() && facts.only_finalizers_remain() {
+        return;
+    }
     let can_finish = facts.read_every_target() && facts.unconfigured_targets(&record).next().is_none();
     if !plan.steps.is_empty() || !can_finish {
         plan.store_first(facts, Record { state: RecordState::Removing, ..record });
@@ -27,14 +25,19 @@ pub(super) fn proven(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) 
     }
 }
 
+/// The recorded cluster was seen to go, by this event or by an earlier reconcile.
+pub(super) fn was_deleted(facts: &Facts<'_>, record: &Record) -> bool {
+    let uid = &record.incarnation.uid;
+    record.state == RecordState::Removing
+        || uid.is_some() && facts.events(EventReason::Deleted).any(|event| event.uid == *uid)
+}
+
 pub(super) fn absent(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
     let Some(record) = known else { return };
-    let uid = &record.incarnation.uid;
-    let seen_deleted = uid.is_some() && facts.events(EventReason::Deleted).any(|event| event.uid == *uid);
     let marks_nothing = facts.read_every_target()
-        && facts.own_marks().next().is_none()
+        && (facts.own_marks().next().is_none() || facts.only_finalizers_remain())
         && facts.unconfigured_targets(&record).next().is_none();
-    if seen_deleted || marks_nothing || record.state == RecordState::Removing {
+    if marks_nothing || was_deleted(facts, &record) {
         return proven(facts, Some(record), plan);
     }
     let since = match record.state {
@@ -61,8 +64,7 @@ pub(super) fn absent(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) 
 
 pub(super) fn by_command(facts: &Facts<'_>, command: &Event, known: Option<Record>, plan: &mut Plan) {
     let Some(mut record) = known else { return };
-    let is_late = command.at.is_some_and(|at| facts.now.duration_since(at) > COMMAND_LIFE);
-    if is_late || record.incarnation.has_other_uid(command.uid.as_deref()) {
+    if facts.is_late(command) || record.incarnation.has_other_uid(command.uid.as_deref()) {
         return plan
             .note(Reason::CommandStale.because("the command is over an hour old, or was for an earlier cluster"));
     }
@@ -86,6 +88,12 @@ pub(super) fn by_command(facts: &Facts<'_>, command: &Event, known: Option<Recor
     plan.outcome.state = if removes { ClusterState::Removed } else { ClusterState::Released };
     if facts.targets.iter().any(|target| in_scope(target.name) && target.entries.is_err()) {
         return;
+    }
+    // The cluster lives on, and would honour the removed entry's token.
+    if removes && present {
+        for target in facts.targets.iter().filter(|it| in_scope(it.name) && record.issued.contains_key(it.name)) {
+            plan.push(target.name, Step::Revoke { keep: None });
+        }
     }
     record.targets.retain(|target| !in_scope(target));
     record.issued.retain(|target, _| !in_scope(target));

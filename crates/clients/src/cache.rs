@@ -1,0 +1,33 @@
+use std::time::{Duration, SystemTime};
+
+use rollcall_core::Result;
+use tokio::sync::Mutex;
+
+/// Long enough to spare the calls, short enough to follow a rotation and to outlive no EKS token.
+const LIFE: Duration = Duration::from_secs(300);
+
+/// A value that is fetched once for all who wait for it, and kept for five minutes.
+pub struct Cached<T>(Mutex<Option<(SystemTime, T)>>);
+
+impl<T> Default for Cached<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T: Clone> Cached<T> {
+    pub async fn get(&self, fetch: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut slot = self.0.lock().await;
+        // The wall clock, since the monotonic one may stand still while Lambda freezes the process.
+        if let Some((_, value)) = slot.as_ref().filter(|(at, _)| at.elapsed().is_ok_and(|age| age < LIFE)) {
+            return Ok(value.clone());
+        }
+        let value = fetch.await?;
+        *slot = Some((SystemTime::now(), value.clone()));
+        Ok(value)
+    }
+
+    pub async fn forget(&self) {
+        *self.0.lock().await = None;
+    }
+}

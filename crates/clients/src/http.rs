@@ -1,0 +1,159 @@
+//! A JSON service behind a base URL and a bearer token.
+
+use http::{HeaderMap, Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rollcall_core::{Certificates, Problem, Reason, Result, ServiceUrl};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::failure::{CALL_TIMEOUT, CONNECT_TIMEOUT, cause, of_status};
+use crate::{Cached, Context, SecretRef, SecretSetting};
+
+const MAX_REPLY_BYTES: usize = 128 << 20;
+const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// Makes text safe as one path segment or query value.
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, UNRESERVED).to_string()
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ServiceConfig {
+    /// https, or http on loopback.
+    pub url: ServiceUrl,
+    /// A bearer token.
+    pub token: Option<SecretRef>,
+    /// PEM certificates to trust instead of the system's.
+    pub ca: Option<SecretRef>,
+}
+
+pub struct Service {
+    url: ServiceUrl,
+    token: Option<SecretSetting>,
+    ca: Option<SecretSetting>,
+    client: Cached<reqwest::Client>,
+}
+
+pub struct Request {
+    method: Method,
+    path: String,
+    headers: Vec<(&'static str, String)>,
+    body: Option<Vec<u8>>,
+}
+
+impl Request {
+    /// `path` starts with a slash and may have a query. It appears in messages, so it holds no secret.
+    pub fn new(method: Method, path: impl Into<String>) -> Self {
+        Self { method, path: path.into(), headers: Vec::new(), body: None }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.retain(|(other, _)| *other != name);
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn json(self, body: &Value) -> Self {
+        Self { body: Some(body.to_string().into_bytes()), ..self }.header("content-type", "application/json")
+    }
+}
+
+/// Has no `Debug`, since a body may hold a credential.
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    call: String,
+}
+
+impl Reply {
+    /// What the status means, if it is no success.
+    pub fn problem(&self) -> Problem {
+        of_status(&self.call, self.status, &self.headers)
+    }
+
+    pub fn success(self) -> Result<Self> {
+        if self.status.is_success() { Ok(self) } else { Err(self.problem()) }
+    }
+
+    /// The body of a success.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        if !self.status.is_success() {
+            return Err(self.problem());
+        }
+        let unexpected = |_| Reason::BadReply.because(format!("{} answered with an unexpected body", self.call));
+        serde_json::from_slice(&self.body).map_err(unexpected)
+    }
+}
+
+impl Service {
+    pub fn new(config: &ServiceConfig, context: &Context) -> Self {
+        let setting = |reference: &Option<SecretRef>| Some(SecretSetting::new(reference.clone()?, context));
+        Self {
+            url: config.url.clone(),
+            token: setting(&config.token),
+            ca: setting(&config.ca),
+            client: Cached::default(),
+        }
+    }
+
+    /// Fails only when there is no reply; the caller judges the status.
+    pub async fn send(&self, request: Request) -> Result<Reply> {
+        let call = format!("{} {}", request.method, request.path.split('?').next().unwrap_or_default());
+        let client = self.client.get(self.connect()).await?;
+        let mut builder = client.request(request.method, format!("{}{}", self.url, request.path));
+        for (name, value) in request.headers {
+            builder = builder.header(name, value);
+        }
+        if let Some(token) = &self.token {
+            builder = builder.bearer_auth(token.get().await?.expose());
+        }
+        if let Some(body) = request.body {
+            builder = builder.body(body);
+        }
+        let failed = |error: reqwest::Error| {
+            let reason = if error.is_timeout() { Reason::Timeout } else { Reason::Unreachable };
+            reason.because(format!("{call} at {}: {}", self.url, cause(&error.without_url())))
+        };
+        let mut response = builder.send().await.map_err(failed)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            body.extend_from_slice(&chunk);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(Reason::BadReply.because(format!("{call} answered with more than 128 MiB")));
+            }
+        }
+        if let (StatusCode::UNAUTHORIZED, Some(token)) = (response.status(), &self.token) {
+            token.forget().await;
+        }
+        Ok(Reply { status: response.status(), headers: std::mem::take(response.headers_mut()), body, call })
+    }
+
+    async fn connect(&self) -> Result<reqwest::Client> {
+        let unusable =
+            |why: String| Reason::SettingUnavailable.because(format!("cannot set up TLS for {}: {why}", self.url));
+        // A redirect would carry a kubeconfig to an address that nobody configured.
+        let mut builder = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .user_agent(concat!("rollcall/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(CALL_TIMEOUT);
+        if let Some(ca) = &self.ca {
+            let ca = Certificates::parse(ca.get().await?.expose().as_bytes());
+            let ca = ca.ok_or_else(|| unusable("`ca` holds no PEM certificate".into()))?;
+            let roots = reqwest::Certificate::from_pem_bundle(ca.pem().as_bytes());
+            builder = builder.tls_certs_only(roots.map_err(|error| unusable(cause(&error)))?);
+        } else if self.url.to_string().starts_with("http:") {
+            // Loopback needs no roots, and its plain text must not go to a proxy.
+            builder = builder.tls_certs_only([]).no_proxy();
+        }
+        builder.build().map_err(|error| unusable(cause(&error)))
+    }
+}

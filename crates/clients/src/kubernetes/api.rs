@@ -1,0 +1,205 @@
+use std::sync::Arc;
+
+use futures::stream::{BoxStream, StreamExt};
+use http::{HeaderMap, Method, StatusCode};
+use kube::Client;
+use rollcall_core::names::printable;
+use rollcall_core::{Access, Problem, Reason, Result};
+use serde_json::{Value, json};
+
+use super::connection::{client_for, signed};
+use super::{Connection, Object};
+use crate::failure::{CALL_TIMEOUT, cause, of_status};
+use crate::{Cached, Context, escape};
+
+/// Small pages bound the memory of a listing.
+const PAGE: usize = 200;
+
+#[derive(Clone)]
+pub struct Kube(Arc<Way>);
+
+enum Way {
+    Configured(Box<Connection>, Context, Cached<Client>),
+    Direct(Client),
+}
+
+pub enum WatchEvent {
+    Changed(Value),
+    Deleted(Value),
+    Bookmark(String),
+}
+
+struct Answer {
+    call: String,
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Value,
+    sent_secrets: bool,
+}
+
+impl Kube {
+    /// Connects on first use.
+    pub fn new(connection: &Connection, context: &Context) -> Self {
+        Self(Arc::new(Way::Configured(Box::new(connection.clone()), context.clone(), Cached::default())))
+    }
+
+    /// A workload cluster, by the access that its source gave.
+    pub async fn workload(access: &Access, context: &Context) -> Result<Self> {
+        Self::direct(&signed(access.clone(), context, false).await?)
+    }
+
+    pub fn direct(access: &Access) -> Result<Self> {
+        Ok(Self(Arc::new(Way::Direct(client_for(access)?))))
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        match &*self.0 {
+            Way::Configured(connection, context, cached) => cached.get(connection.client(context)).await,
+            Way::Direct(client) => Ok(client.clone()),
+        }
+    }
+
+    /// Makes the next call read its credentials again.
+    pub async fn reconnect(&self) {
+        if let Way::Configured(.., cached) = &*self.0 {
+            cached.forget().await;
+        }
+    }
+
+    /// `None` only when the server says that this very object does not exist. A missing API is an error.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        let answer = self.send(Method::GET, path, None).await?;
+        if answer.is_absent_object() { Ok(None) } else { answer.success().map(Some) }
+    }
+
+    pub async fn create(&self, collection: &str, object: &Value) -> Result<Value> {
+        self.send(Method::POST, collection, Some(object)).await?.success()
+    }
+
+    /// A JSON merge patch, which `metadata.resourceVersion` makes conditional.
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value> {
+        let answer = self.send(Method::PATCH, path, Some(patch)).await?;
+        if answer.is_absent_object() {
+            return Err(Reason::Conflict.because(format!("{path} was deleted meanwhile")));
+        }
+        answer.success()
+    }
+
+    /// Deletes the object if it has this uid and version; an empty one sets no condition. Absence is success.
+    pub async fn delete(&self, path: &str, uid: &str, version: &str) -> Result<()> {
+        let given = |text: &str| json!(Some(text).filter(|text| !text.is_empty()));
+        let preconditions = json!({"uid": given(uid), "resourceVersion": given(version)});
+        let answer = self.send(Method::DELETE, path, Some(&json!({"preconditions": preconditions}))).await?;
+        if answer.is_absent_object() { Ok(()) } else { answer.success().map(drop) }
+    }
+
+    /// Hands over every object of a complete listing, and returns its version.
+    pub async fn list(&self, collection: &str, labels: &str, mut each: impl FnMut(Value)) -> Result<String> {
+        let mut next = String::new();
+        loop {
+            let path = format!("{collection}?limit={PAGE}&labelSelector={}&continue={}", escape(labels), escape(&next));
+            let mut page = self.send(Method::GET, &path, None).await?.success()?;
+            match page.get_mut("items").map(Value::take) {
+                Some(Value::Array(items)) => items.into_iter().for_each(&mut each),
+                Some(Value::Null) => {}
+                _ => return Err(Reason::BadReply.because(format!("GET {collection} gave no list"))),
+            }
+            next = page.text("/metadata/continue").into();
+            if next.is_empty() {
+                return Ok(page.version().into());
+            }
+        }
+    }
+
+    /// The changes after `version`. The stream ends, or gives an error, when the watch does.
+    pub async fn watch(
+        &self,
+        collection: &str,
+        labels: &str,
+        version: &str,
+    ) -> Result<BoxStream<'static, Result<WatchEvent>>> {
+        let query = format!("labelSelector={}&resourceVersion={}", escape(labels), escape(version));
+        let path = format!("{collection}?watch=true&allowWatchBookmarks=true&{query}");
+        let request = http::Request::get(path).body(Vec::new()).map_err(|_| bad_path(collection))?;
+        let events = self.client().await?.request_events::<Value>(request).await.map_err(|error| problem_of(&error))?;
+        let events = events.map(|event| match event.map_err(|error| problem_of(&error))? {
+            kube::api::WatchEvent::Added(object) | kube::api::WatchEvent::Modified(object) => {
+                Ok(WatchEvent::Changed(object))
+            }
+            kube::api::WatchEvent::Deleted(object) => Ok(WatchEvent::Deleted(object)),
+            kube::api::WatchEvent::Bookmark(mark) => Ok(WatchEvent::Bookmark(mark.metadata.resource_version)),
+            kube::api::WatchEvent::Error(status) => Err(problem_of(&kube::Error::Api(status))),
+        });
+        Ok(events.boxed())
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Answer> {
+        let call = format!("{method} {}", path.split('?').next().unwrap_or_default());
+        let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let sent_secrets = matches!(method, Method::POST | Method::PATCH);
+        let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
+        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        let request = request.header("user-agent", "rollcall").body(body.into()).map_err(|_| bad_path(path))?;
+        let client = self.client().await?;
+        let exchange = async {
+            let (parts, body) = client.send(request).await?.into_parts();
+            Ok::<_, kube::Error>((parts, body.collect_bytes().await?))
+        };
+        let (parts, bytes) = match tokio::time::timeout(CALL_TIMEOUT, exchange).await {
+            Ok(reply) => reply.map_err(|error| problem_of(&error).at(&call))?,
+            Err(_) => return Err(Reason::Timeout.because(format!("{call} got no answer"))),
+        };
+        if parts.status == StatusCode::UNAUTHORIZED {
+            self.reconnect().await;
+        }
+        let body = serde_json::from_slice(&bytes).unwrap_or_default();
+        Ok(Answer { call, status: parts.status, headers: parts.headers, body, sent_secrets })
+    }
+}
+
+impl Answer {
+    fn is_absent_object(&self) -> bool {
+        let name = self.body.text("/details/name");
+        self.status == StatusCode::NOT_FOUND && !name.is_empty() && self.call.ends_with(&format!("/{}", escape(name)))
+    }
+
+    fn success(self) -> Result<Value> {
+        if self.status.is_success() && self.body.is_object() {
+            return Ok(self.body);
+        }
+        let mut problem = of_status(&self.call, self.status, &self.headers);
+        // The server's message may quote what we sent, unless it is about permissions or a missing namespace.
+        let message = self.body.text("/message");
+        let is_plain =
+            !self.sent_secrets || message.contains(" is forbidden: User \"") || self.status == StatusCode::NOT_FOUND;
+        let causes = self.body["details"]["causes"].as_array().into_iter().flatten();
+        let fields: Vec<&str> = causes.filter_map(|cause| cause["field"].as_str()).collect();
+        if is_plain && !message.is_empty() {
+            problem.message += &format!(" ({})", printable(message));
+        } else if !fields.is_empty() {
+            problem.message += &format!(" (at {})", printable(&fields.join(", ")));
+        }
+        Err(problem)
+    }
+}
+
+/// For errors of reads and watches, whose requests hold nothing secret.
+pub fn problem_of(error: &kube::Error) -> Problem {
+    match error {
+        kube::Error::Api(status) => {
+            let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY);
+            let mut problem = of_status("the API server", code, &HeaderMap::new());
+            problem.message += &format!(" ({})", printable(&status.message));
+            problem
+        }
+        kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {
+            Reason::BadReply.because("the reply is no Kubernetes object")
+        }
+        kube::Error::Auth(_) => Reason::Unauthorized.because("the kubeconfig's user gave no credential"),
+        other => Reason::Unreachable.because(cause(other)),
+    }
+}
+
+fn bad_path(path: &str) -> Problem {
+    Reason::RequestRefused.because(format!("`{}` is no valid path", printable(path)))
+}

@@ -1,0 +1,9 @@
+//! The one way to a Kubernetes API: explicit connections, no retries of its own, no body in any error.
+
+mod api;
+mod connection;
+mod object;
+
+pub use api::{Kube, WatchEvent, problem_of};
+pub use connection::Connection;
+pub use object::{Object, Resource};

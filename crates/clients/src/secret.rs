@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use rollcall_core::{Reason, Result, Secret, document};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Cached, Context};
+
+/// Where a secret value is kept. The config never holds one itself.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum SecretRef {
+    /// A name or ARN in Secrets Manager.
+    Secret(String),
+    Env(String),
+    File(PathBuf),
+    /// For callers that are handed the value.
+    #[serde(skip)]
+    Given(Secret),
+}
+
+impl SecretRef {
+    /// The value, less the white space around it.
+    pub async fn read(&self, context: &Context) -> Result<Secret> {
+        let unavailable = |why: &dyn std::fmt::Display| Reason::SettingUnavailable.because(format!("{self} {why}"));
+        let value: Secret = match self {
+            Self::Secret(name) => context.cloud.secret(name).await?,
+            Self::Env(name) => std::env::var(name).map_err(|_| unavailable(&"is not set"))?.into(),
+            Self::File(path) => {
+                let bytes = tokio::fs::read(context.path(path)).await;
+                let bytes = bytes.map_err(|error| unavailable(&format!("cannot be read ({})", error.kind())))?;
+                document::text(&bytes).map_err(|why| unavailable(&why))?.into()
+            }
+            Self::Given(value) => value.clone(),
+        };
+        match value.expose().trim() {
+            "" => Err(unavailable(&"is empty")),
+            trimmed => Ok(trimmed.into()),
+        }
+    }
+}
+
+impl std::fmt::Display for SecretRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "secret `{name}`"),
+            Self::Env(name) => write!(f, "variable `{name}`"),
+            Self::File(path) => write!(f, "file `{}`", path.display()),
+            Self::Given(_) => f.write_str("the given value"),
+        }
+    }
+}
+
+/// A secret that is read on first use, and again after some minutes or a refusal.
+pub struct SecretSetting {
+    reference: SecretRef,
+    context: Context,
+    cached: Cached<Secret>,
+}
+
+impl SecretSetting {
+    pub fn new(reference: SecretRef, context: &Context) -> Self {
+        Self { reference, context: context.clone(), cached: Cached::default() }
+    }
+
+    pub async fn get(&self) -> Result<Secret> {
+        self.cached.get(self.reference.read(&self.context)).await
+    }
+
+    pub async fn forget(&self) {
+        self.cached.forget().await;
+    }
+}

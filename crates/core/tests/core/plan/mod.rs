@@ -1,0 +1,101 @@
+mod credentials;
+mod model;
+mod ownership;
+mod properties;
+mod registration;
+mod removal;
+
+use jiff::SignedDuration;
+use model::{INSTANCE, World};
+use rollcall_core::plan::{Auth, Holder, Keep, Plan, Step};
+use rollcall_core::{
+    Access, Action, Cluster, ClusterState, Content, Entry, EntryState, Event, EventReason, Freeze, Mark, Origin,
+    Reason, RecordState, Sighting, Variables,
+};
+
+use crate::fixtures::{OTHER_CA, SECRET, SERVER, endpoint, labels, start, token};
+
+const HOUR: SignedDuration = SignedDuration::from_hours(1);
+const OTHER_SERVER: &str = "https://elsewhere.example";
+
+fn cluster() -> Cluster {
+    let labels = labels(&[("env", "prod"), ("team", "web")]);
+    Cluster {
+        name: "prod".into(),
+        uid: uid("1"),
+        access: Access { endpoint: endpoint(), credential: token(SECRET) },
+        labels: labels.clone(),
+        annotations: [].into(),
+        variables: Variables { names: [("name", "prod".into())].into(), labels },
+        tentative: false,
+        notes: Vec::new(),
+    }
+}
+
+fn changed(change: impl FnOnce(&mut Cluster)) -> Cluster {
+    let mut cluster = cluster();
+    change(&mut cluster);
+    cluster
+}
+
+fn labelled(pairs: &[(&str, &str)]) -> Cluster {
+    changed(|it| (it.labels, it.variables.labels) = (labels(pairs), labels(pairs)))
+}
+
+/// Another cluster under the same name and address.
+fn successor() -> Cluster {
+    changed(|it| (it.uid, it.access.endpoint.ca) = (uid("2"), Some(OTHER_CA.chain())))
+}
+
+fn uid(text: &str) -> Option<String> {
+    Some(text.into())
+}
+
+fn present(cluster: Cluster) -> Sighting {
+    Sighting::Present(Box::new(cluster))
+}
+
+fn frozen(cluster: Cluster) -> Sighting {
+    let freeze = Freeze { why: Reason::Frozen.because("paused"), moving: false };
+    Sighting::Frozen { freeze, uid: cluster.uid.clone(), cluster: Some(Box::new(cluster)) }
+}
+
+fn unusable(id: &str, reason: Reason) -> Sighting {
+    Sighting::Unusable { uid: uid(id), problem: reason.because("as the source says") }
+}
+
+fn gone() -> Sighting {
+    Sighting::Gone { uid: uid("1") }
+}
+
+fn event(reason: EventReason, change: impl FnOnce(&mut Event)) -> Event {
+    let mut event = Event::new(&Origin::new("mgmt", "default/prod"), reason);
+    change(&mut event);
+    event
+}
+
+fn command(reason: EventReason) -> Event {
+    event(reason, |it| it.at = Some(start()))
+}
+
+fn deleted(id: &str) -> Event {
+    event(EventReason::Deleted, |it| it.uid = uid(id))
+}
+
+/// For a cluster that has been missing from the start.
+fn expired() -> Event {
+    event(EventReason::Expired, |it| it.at = Some(start()))
+}
+
+fn hand_made(name: &str, server: &str) -> Entry {
+    let content = Content { server: server.into(), labels: labels(&[("theirs", "x")]), ..Content::default() };
+    Entry { handle: format!("hand-{name}"), name: name.into(), content, ..Entry::default() }
+}
+
+fn actions(plan: &Plan) -> Vec<Action> {
+    plan.outcome.targets.iter().map(|target| target.action).collect()
+}
+
+fn reasons(plan: &Plan) -> Vec<Reason> {
+    plan.outcome.all_problems().map(|(_, problem)| problem.reason).collect()
+}

@@ -1,0 +1,96 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rollcall_core::plan::TargetPolicy;
+use rollcall_core::{ClusterId, Duration, Event, Reason, Record, Result};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::Semaphore;
+
+use crate::guarded::Guarded;
+use crate::store::{Records, Store};
+use crate::{Source, Target, Workloads};
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// The limits on removing clusters that are absent without proof.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Removal {
+    /// How long a cluster is missing before it is removed. Default: 1h.
+    pub grace: Duration,
+    /// Nothing is removed while more than this share of a source's clusters, and more than 3, are missing. Default: 20.
+    #[schemars(range(max = 100))]
+    pub max_percent: u32,
+    /// Nothing is removed while more than this many of a source's clusters are missing. Default: 25.
+    #[schemars(range(max = 1_000_000_000))]
+    pub max_count: u32,
+}
+
+impl Default for Removal {
+    fn default() -> Self {
+        Self { grace: Duration::seconds(3600), max_percent: 20, max_count: 25 }
+    }
+}
+
+/// What an engine is made of.
+pub struct Parts {
+    pub instance: String,
+    pub sources: BTreeMap<String, Arc<dyn Source>>,
+    pub targets: BTreeMap<String, (TargetPolicy, Arc<dyn Target>)>,
+    pub store: Arc<dyn Store>,
+    pub prefix: String,
+    pub removal: Removal,
+    /// How many origins are reconciled at once.
+    pub concurrency: usize,
+    pub workloads: Arc<dyn Workloads>,
+    pub clock: Clock,
+}
+
+pub struct Engine {
+    pub(crate) instance: String,
+    pub(crate) sources: BTreeMap<String, Arc<dyn Source>>,
+    pub(crate) targets: Vec<Guarded>,
+    pub(crate) records: Records,
+    pub(crate) removal: Removal,
+    pub(crate) slots: Semaphore,
+    pub(crate) workloads: Arc<dyn Workloads>,
+    pub(crate) clock: Clock,
+}
+
+impl Engine {
+    pub fn new(parts: Parts) -> Self {
+        Self {
+            instance: parts.instance,
+            sources: parts.sources,
+            targets: parts.targets.into_iter().map(|(name, (policy, it))| Guarded::new(name, policy, it)).collect(),
+            records: Records::new(parts.store, &parts.prefix),
+            removal: parts.removal,
+            slots: Semaphore::new(parts.concurrency.max(1)),
+            workloads: parts.workloads,
+            clock: parts.clock,
+        }
+    }
+
+    pub fn sources(&self) -> &BTreeMap<String, Arc<dyn Source>> {
+        &self.sources
+    }
+
+    pub async fn record(&self, id: &ClusterId) -> Result<Option<Record>> {
+        Ok(self.records.get(id).await?.record)
+    }
+
+    /// Refuses an event that no reconcile could act on. A command may name a source that has left the config.
+    pub fn admit(&self, event: &Event) -> Result<()> {
+        match (self.sources.get(&event.source), &event.key) {
+            (None, _) if event.reason.is_command() => Ok(()),
+            (None, _) => Err(Reason::SourceUnknown.because(format!("source `{}` is not in the config", event.source))),
+            (Some(source), Some(key)) if key.split('/').count() != source.key_parts() => {
+                let form = if source.key_parts() == 1 { "have no slash" } else { "be namespace/name" };
+                Err(Reason::EventUnreadable.because(format!("a key of source `{}` must {form}", event.source)))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Files that hold credentials: private, and never seen half-written.
+
+use std::fs;
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use rollcall_clients::io_problem;
+use rollcall_core::document::MAX_BYTES;
+use rollcall_core::{Reason, Result};
+
+/// Reads one byte past the size limit at most, which is enough for the parser to refuse it.
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(_) => Ok(Some(bytes)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(io_problem(path, &error)),
+    }
+}
+
+/// Writes with mode 0600. Without `replace`, an existing file is a conflict.
+pub(crate) fn write(path: &Path, text: &str, replace: bool) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| io_problem(folder, &error))?;
+    let attempt = || {
+        let mut file = tempfile::NamedTempFile::with_prefix_in(".rollcall-", folder)?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().sync_data()?;
+        if replace { file.persist(path) } else { file.persist_noclobber(path) }.map_err(|failure| failure.error)
+    };
+    match attempt() {
+        Ok(_) => Ok(()),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Err(Reason::Conflict.because(format!("{} appeared meanwhile", path.display())))
+        }
+        Err(error) => Err(io_problem(path, &error)),
+    }
+}
+
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(io_problem(path, &error)),
+        _ => Ok(()),
+    }
+}
+
+/// The children that are not hidden, by name; `None` if the folder does not exist.
+pub(crate) fn children(folder: &Path) -> Result<Option<Vec<(String, PathBuf)>>> {
+    let found = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+    let found = match found {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        found => found.map_err(|error| io_problem(folder, &error))?,
+    };
+    let named = found.iter().map(|child| (child.file_name().to_string_lossy().into_owned(), child.path()));
+    Ok(Some(named.filter(|(name, _)| !name.starts_with('.')).collect()))
+}

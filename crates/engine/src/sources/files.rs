@@ -1,0 +1,114 @@
+//! A folder in which each file is one origin, read by its content.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use rollcall_clients::Context;
+use rollcall_clients::kubernetes::Object;
+use rollcall_core::{Observation, Origin, Reason, Result, Sighting, document, kubeconfig};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::capi::Capi;
+use super::kubernetes::Kind;
+use super::{Found, SourcePolicy};
+use crate::{Listed, Source, Standing, files};
+
+/// Any other ending is part of the name, as in `prod.eu`.
+const EXTENSIONS: [&str; 8] = [".yaml", ".yml", ".json", ".kubeconfig", ".conf", ".config", ".cfg", ".txt"];
+const SKIPPED: [&str; 3] = [".md", ".bak", "~"];
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct FilesConfig {
+    /// The folder.
+    path: PathBuf,
+    #[serde(flatten)]
+    pub(super) policy: SourcePolicy,
+}
+
+pub(super) struct Files {
+    id: String,
+    folder: PathBuf,
+    policy: SourcePolicy,
+}
+
+fn key_of(file: &str) -> Option<&str> {
+    let is_skipped = file.starts_with('.') || SKIPPED.iter().any(|ending| file.ends_with(ending));
+    (!is_skipped).then(|| EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension)).unwrap_or(file))
+}
+
+impl Files {
+    pub(super) fn new(id: &str, config: &FilesConfig, context: &Context) -> Self {
+        Self { id: id.into(), folder: context.path(&config.path), policy: config.policy.clone() }
+    }
+
+    fn no_folder(&self) -> rollcall_core::Problem {
+        Reason::Io.because(format!("{} is no folder", self.folder.display()))
+    }
+
+    fn interpret(&self, origin: &Origin, bytes: &[u8]) -> Result<Observation> {
+        let first = document::first(bytes)?;
+        let sighting = if first["kind"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("config")) {
+            self.manifests(origin, document::all(bytes)?)?
+        } else {
+            let access = kubeconfig::from_value(&first, self.policy.allowed)?;
+            let found = Found { name: origin.key.clone(), ..Found::default() };
+            Sighting::Present(Box::new(self.policy.cluster(&origin.cluster(""), &found, access)?))
+        };
+        Ok(Observation::single(None, sighting))
+    }
+
+    fn manifests(&self, origin: &Origin, documents: Vec<Value>) -> Result<Sighting> {
+        let objects: Vec<&Value> = (documents.iter())
+            .flat_map(|document| document["items"].as_array().map_or(std::slice::from_ref(document), Vec::as_slice))
+            .collect();
+        let is_cluster =
+            |it: &&&Value| it["kind"] == "Cluster" && it.text("/apiVersion").starts_with("cluster.x-k8s.io/");
+        let clusters: Vec<&&Value> = objects.iter().filter(is_cluster).collect();
+        let [cluster] = clusters.as_slice() else {
+            let why =
+                format!("a file of manifests needs one Cluster API Cluster with its Secret, not {}", clusters.len());
+            return Err(Reason::KubeconfigInvalid.because(why));
+        };
+        let inspection = Capi.inspect(cluster);
+        let secret = objects.iter().copied().find(|it| {
+            let namespaces = [it.namespace(), cluster.namespace()];
+            it["kind"] == "Secret"
+                && it.name() == inspection.secret
+                && (namespaces[0] == namespaces[1] || namespaces.contains(&""))
+        });
+        let access = inspection.kubeconfig(secret).and_then(|bytes| kubeconfig::read(&bytes, self.policy.allowed));
+        Ok(inspection.sighting(origin, &self.policy, access))
+    }
+}
+
+#[async_trait]
+impl Source for Files {
+    async fn list(&self) -> Result<Vec<Listed>> {
+        let children = files::children(&self.folder)?.ok_or_else(|| self.no_folder())?;
+        let keys: BTreeSet<&str> =
+            children.iter().filter(|(_, path)| !path.is_dir()).filter_map(|(name, _)| key_of(name)).collect();
+        Ok(keys.into_iter().map(|key| Listed { key: key.into(), name: None, standing: Standing::Unsure }).collect())
+    }
+
+    async fn observe(&self, key: &str) -> Result<Observation> {
+        let names = EXTENSIONS.iter().chain(&[""]).map(|extension| format!("{key}{extension}"));
+        let paths = names.filter(|name| key_of(name) == Some(key)).map(|name| self.folder.join(name));
+        // Whatever is not plainly absent counts as there: a broken link or a locked file is no deletion.
+        let is_there = |path: &PathBuf| {
+            !path.is_dir() && !path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
+        };
+        let observed = match paths.filter(is_there).collect::<Vec<_>>().as_slice() {
+            [] if self.folder.is_dir() => return Ok(Observation::all(None, Sighting::Absent)),
+            [] => return Err(self.no_folder()),
+            [path] if path.is_file() => {
+                self.interpret(&Origin::new(&self.id, key), &files::read(path)?.unwrap_or_default())
+            }
+            [path] => return Err(Reason::Io.because(format!("{} is no readable file", path.display()))),
+            _ => Err(Reason::NameTaken.because("several files have this stem")),
+        };
+        Ok(observed.unwrap_or_else(|problem| Observation::all(None, Sighting::Unusable { uid: None, problem })))
+    }
+}

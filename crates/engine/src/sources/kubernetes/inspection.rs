@@ -1,0 +1,71 @@
+//! What one object says about its cluster. Pure, so that files of manifests are read by the same rules.
+
+use rollcall_clients::kubernetes::Object;
+use rollcall_core::labels::{IGNORE, is_ignored};
+use rollcall_core::{Access, Freeze, Origin, Problem, Reason, Result, Sighting};
+use serde_json::Value;
+
+use crate::sources::{Found, SourcePolicy};
+
+pub(in crate::sources) struct Inspection {
+    pub found: Found,
+    pub freeze: Option<Freeze>,
+    pub deleting: bool,
+    /// Why it is not ready.
+    pub waiting: Option<Problem>,
+    pub secret: String,
+    /// The first of these that the Secret has holds the kubeconfig.
+    pub secret_keys: Vec<String>,
+}
+
+impl Inspection {
+    /// What holds for every kind.
+    pub(in crate::sources) fn of(object: &Value, secret: String, secret_keys: &[&str]) -> Self {
+        let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        let found = Found {
+            name: object.name().into(),
+            namespace: Some(given(object.namespace()).unwrap_or_else(|| "default".into())),
+            uid: given(object.uid()),
+            labels: object.labels(),
+            annotations: object.annotations(),
+            ..Found::default()
+        };
+        let freeze = is_ignored(&found.labels, &found.annotations)
+            .then(|| Freeze { why: Reason::Frozen.because(format!("it is marked `{IGNORE}`")), moving: false });
+        let secret_keys = secret_keys.iter().map(|key| (*key).to_owned()).collect();
+        Self { found, freeze, deleting: object.is_deleting(), waiting: None, secret, secret_keys }
+    }
+
+    pub(super) fn is_filtered(&self) -> bool {
+        self.freeze.as_ref().is_some_and(|freeze| freeze.why.reason == Reason::Filtered)
+    }
+
+    /// A deletion must not wait on a Secret, which goes first.
+    pub(super) fn needs_secret(&self) -> bool {
+        self.freeze.is_some() || !self.deleting && self.waiting.is_none()
+    }
+
+    pub(in crate::sources) fn kubeconfig(&self, secret: Option<&Value>) -> Result<Vec<u8>> {
+        let missing = |what: &str| Reason::KubeconfigMissing.because(format!("Secret `{}` {what}", self.secret));
+        let secret = secret.ok_or_else(|| missing("does not exist"))?;
+        let value = self.secret_keys.iter().find_map(|key| secret.secret_data(key).filter(|value| !value.is_empty()));
+        value.ok_or_else(|| missing(&format!("has no key `{}`", self.secret_keys.join("` or `"))))
+    }
+
+    pub(in crate::sources) fn sighting(
+        self,
+        origin: &Origin,
+        policy: &SourcePolicy,
+        access: Result<Access>,
+    ) -> Sighting {
+        let uid = self.found.uid.clone();
+        let cluster = access.and_then(|access| policy.cluster(&origin.cluster(""), &self.found, access)).map(Box::new);
+        match (self.freeze, self.waiting.map_or(Ok(()), Err)) {
+            (Some(freeze), _) => Sighting::Frozen { freeze, uid, cluster: cluster.ok() },
+            _ if self.deleting => Sighting::Gone { uid },
+            (None, ready) => {
+                ready.and(cluster).map_or_else(|problem| Sighting::Unusable { uid, problem }, Sighting::Present)
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A source whose origins are Kubernetes objects, each with a kubeconfig in a Secret.
+
+mod inspection;
+mod watch;
+
+use async_trait::async_trait;
+pub(super) use inspection::Inspection;
+use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
+use rollcall_clients::{Cached, Context};
+use rollcall_core::{Freeze, Observation, Origin, Reason, Result, Selector, Sighting, kubeconfig};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::SourcePolicy;
+use crate::{Changes, Listed, Source, Standing};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KubernetesConfig {
+    #[serde(flatten)]
+    pub(super) connection: Connection,
+    /// Only these namespaces are read. Default: all.
+    #[serde(default)]
+    namespaces: Vec<String>,
+    /// Only objects whose labels match are registered.
+    #[serde(default)]
+    selector: Selector,
+    #[serde(flatten)]
+    pub(super) policy: SourcePolicy,
+}
+
+/// What differs between such sources.
+pub(super) trait Kind: Send + Sync {
+    /// The preferred one first.
+    fn versions(&self) -> &'static [Resource];
+
+    /// The Secret's name, where it follows from the object's, so that both can be read at once.
+    fn usual_secret(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    fn inspect(&self, object: &Value) -> Inspection;
+}
+
+pub(super) struct KubernetesSource<K> {
+    id: String,
+    config: KubernetesConfig,
+    kind: K,
+    kube: Kube,
+    served: Cached<Resource>,
+    identity: Cached<String>,
+}
+
+impl<K: Kind> KubernetesSource<K> {
+    pub(super) fn new(id: &str, config: &KubernetesConfig, kind: K, context: &Context) -> Self {
+        let kube = Kube::new(&config.connection, context);
+        Self {
+            id: id.into(),
+            config: config.clone(),
+            kind,
+            kube,
+            served: Cached::default(),
+            identity: Cached::default(),
+        }
+    }
+
+    async fn resource(&self) -> Result<Resource> {
+        let discover = async {
+            let versions = self.kind.versions();
+            let group = versions.first().and_then(|it| it.api_version.split_once('/')).unwrap_or_default().0;
+            let discovery = self.kube.get(&format!("/apis/{group}")).await?.unwrap_or_default();
+            let mut served = discovery["versions"].as_array().into_iter().flatten().map(|it| it.text("/groupVersion"));
+            let served: Vec<&str> = served.by_ref().collect();
+            let known = versions.iter().find(|resource| served.contains(&resource.api_version));
+            known.copied().ok_or_else(|| Reason::NotFound.because(format!("no known version of {group} is served")))
+        };
+        self.served.get(discover).await
+    }
+
+    /// The uid of `kube-system`, which lives exactly as long as its cluster.
+    async fn identity(&self) -> Result<String> {
+        let read = async {
+            let namespace = self.kube.get(&Resource::NAMESPACE.path(None, "kube-system")).await?;
+            namespace
+                .map(|it| it.uid().into())
+                .ok_or_else(|| Reason::NotFound.because("the cluster has no kube-system"))
+        };
+        self.identity.get(read).await
+    }
+
+    fn scopes(&self) -> Vec<Option<&str>> {
+        match self.config.namespaces.as_slice() {
+            [] => vec![None],
+            some => some.iter().map(|namespace| Some(namespace.as_str())).collect(),
+        }
+    }
+
+    fn inspect(&self, object: &Value) -> Inspection {
+        let mut inspection = self.kind.inspect(object);
+        if !self.config.selector.matches(&object.labels()) {
+            let moving = inspection.freeze.is_some_and(|freeze| freeze.moving);
+            inspection.freeze =
+                Some(Freeze { why: Reason::Filtered.because("its labels do not match the source's selector"), moving });
+        }
+        inspection
+    }
+
+    async fn object(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
+        let object = self.kube.get(&self.resource().await?.path(Some(namespace), name)).await;
+        if object.as_ref().is_err_and(|problem| problem.reason == Reason::NotFound) {
+            // An upgrade may have retired the version.
+            self.served.forget().await;
+        }
+        object
+    }
+
+    async fn secret(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
+        self.kube.get(&Resource::SECRET.path(Some(namespace), name)).await
+    }
+}
+
+#[async_trait]
+impl<K: Kind> Source for KubernetesSource<K> {
+    fn key_parts(&self) -> usize {
+        2
+    }
+
+    async fn list(&self) -> Result<Vec<Listed>> {
+        self.served.forget().await;
+        let (resource, mut listing) = (self.resource().await?, Vec::new());
+        for scope in self.scopes() {
+            let add = |object: Value| {
+                let (inspection, key) = (self.inspect(&object), format!("{}/{}", object.namespace(), object.name()));
+                let name = self.config.policy.name(&Origin::new(&self.id, &key).cluster(""), &inspection.found).ok();
+                let standing = match inspection {
+                    _ if inspection.is_filtered() => Standing::Excluded,
+                    Inspection { freeze: None, waiting: None, deleting: false, .. } => Standing::Ready,
+                    _ => Standing::Unsure,
+                };
+                listing.push(Listed { key, name, standing });
+            };
+            self.kube.list(&resource.collection(scope), "", add).await?;
+        }
+        Ok(listing)
+    }
+
+    async fn observe(&self, key: &str) -> Result<Observation> {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        if !self.scopes().iter().any(|scope| scope.is_none_or(|scope| scope == namespace)) {
+            let freeze =
+                Freeze { why: Reason::Filtered.because("its namespace is not one of the source's"), moving: false };
+            return Ok(Observation::single(None, Sighting::Frozen { freeze, uid: None, cluster: None }));
+        }
+        let usual = async { Some(self.secret(namespace, &self.kind.usual_secret(name)?).await) };
+        let (object, identity, usual) = tokio::join!(self.object(namespace, name), self.identity(), usual);
+        let Some(object) = object? else {
+            // An absence counts only in the cluster that we believe this to be.
+            self.identity.forget().await;
+            return Ok(Observation::single(Some(self.identity().await?), Sighting::Absent));
+        };
+        let (inspection, policy) = (self.inspect(&object), &self.config.policy);
+        let secret = match usual {
+            _ if !inspection.needs_secret() => None,
+            Some(secret) => secret?,
+            None => self.secret(namespace, &inspection.secret).await?,
+        };
+        let access = inspection.kubeconfig(secret.as_ref()).and_then(|bytes| kubeconfig::read(&bytes, policy.allowed));
+        let sighting = inspection.sighting(&Origin::new(&self.id, key), policy, access);
+        Ok(Observation::single(Some(identity?), sighting))
+    }
+
+    async fn watch(&self, changes: &Changes) {
+        futures::future::join_all(self.scopes().into_iter().map(|scope| self.watch_scope(scope, changes))).await;
+    }
+}

@@ -1,0 +1,48 @@
+//! A mark as labels and annotations.
+
+use rollcall_core::labels::is_reserved;
+use rollcall_core::{Labels, Mark, Origin, Registration};
+use serde_json::{Map, Value, json};
+
+pub(super) const INSTANCE: &str = "rollcall.dev/instance";
+const ORIGIN: &str = "rollcall.dev/origin";
+const DETAILS: &str = "rollcall.dev/entry";
+
+/// The instance and the origin decide whose an entry is. Details that disagree with them are dropped.
+pub(super) fn read(labels: &Labels, annotations: &Labels) -> Option<Mark> {
+    let (instance, origin) = (labels.get(INSTANCE)?, Origin::parse(annotations.get(ORIGIN)?)?);
+    let details = annotations.get(DETAILS).and_then(|text| serde_json::from_str::<Mark>(text).ok());
+    let agreeing = details.filter(|mark| mark.instance == *instance && mark.id.origin == origin);
+    agreeing.or_else(|| Some(Mark::bare(instance, origin.cluster(""))))
+}
+
+pub(super) fn write(mark: &Mark, labels: &mut Labels, annotations: &mut Labels) {
+    labels.insert(INSTANCE.into(), mark.instance.clone());
+    annotations.insert(ORIGIN.into(), mark.id.origin.to_string());
+    annotations.insert(DETAILS.into(), json!(mark).to_string());
+}
+
+pub(super) fn without(mut map: Labels) -> Labels {
+    map.retain(|key, _| !is_reserved(key));
+    map
+}
+
+/// A merge patch of `metadata` that sets what is ours, drops what was, and leaves the rest.
+pub(super) fn metadata(registration: &Registration) -> Value {
+    let (mut labels, mut annotations) = (registration.content.labels.clone(), registration.content.annotations.clone());
+    write(&registration.mark, &mut labels, &mut annotations);
+    json!({
+        "labels": patch(labels, &registration.dropped.labels),
+        "annotations": patch(annotations, &registration.dropped.annotations),
+    })
+}
+
+/// A merge patch of `metadata` that drops the mark.
+pub(super) fn released() -> Value {
+    json!({"labels": {INSTANCE: null}, "annotations": {ORIGIN: null, DETAILS: null}})
+}
+
+pub(super) fn patch<'a>(set: Labels, dropped: impl IntoIterator<Item = &'a String>) -> Map<String, Value> {
+    let dropped = dropped.into_iter().map(|key| (key.clone(), Value::Null));
+    dropped.chain(set.into_iter().map(|(key, value)| (key, value.into()))).collect()
+}

@@ -1,0 +1,75 @@
+//! The platforms in which clusters are registered, one module each.
+
+mod argocd;
+mod directory;
+mod index;
+mod kubeconfig_file;
+mod marks;
+mod objects;
+
+use std::sync::Arc;
+
+use rollcall_clients::Context;
+use rollcall_core::document::Fault;
+use rollcall_core::plan::{Auth, TargetPolicy};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Target;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum TargetConfig {
+    /// Argo CD's cluster Secrets.
+    Argocd(Configured<argocd::SecretsConfig>),
+    /// One file for each cluster. The files hold credentials.
+    Directory(Configured<directory::DirectoryConfig>),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Configured<T> {
+    #[serde(flatten)]
+    own: T,
+    #[serde(flatten)]
+    policy: TargetPolicy,
+}
+
+/// A target's own settings.
+trait Settings {
+    /// The rules that a schema cannot state.
+    fn validate(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Connects to nothing yet.
+    fn build(&self, context: &Context) -> Arc<dyn Target>;
+}
+
+impl TargetConfig {
+    fn parts(&self) -> (&dyn Settings, &TargetPolicy) {
+        match self {
+            Self::Argocd(it) => (&it.own, &it.policy),
+            Self::Directory(it) => (&it.own, &it.policy),
+        }
+    }
+
+    pub fn policy(&self) -> &TargetPolicy {
+        self.parts().1
+    }
+
+    pub fn validate(&self) -> Result<(), Fault> {
+        let (own, policy) = self.parts();
+        if policy.timeout.0.is_zero() {
+            return Err(Fault::new(&["timeout"], "must be more than 0s"));
+        }
+        // Each renewal, at half the life, is a version of the record, and a sweep must come between two.
+        if policy.auth == Auth::ServiceAccount && policy.service_account.lifetime.0.as_secs() < 3600 {
+            return Err(Fault::new(&["serviceAccount", "lifetime"], "must be at least 1h"));
+        }
+        own.validate()
+    }
+
+    pub fn build(&self, context: &Context) -> Arc<dyn Target> {
+        self.parts().0.build(context)
+    }
+}

@@ -1,0 +1,85 @@
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rollcall_clients::kubernetes::{Object, Resource};
+use rollcall_core::plan::Render;
+use rollcall_core::{Content, Entry, EntryState, Labels, Registration};
+use serde_json::{Value, json};
+
+use crate::targets::marks;
+
+/// All that a target needs to say if its entries are objects in a Kubernetes API. Pure.
+pub(in crate::targets) trait Layout: Render + 'static {
+    fn resource(&self) -> Resource;
+
+    /// The label selector for every entry, ours or not.
+    fn selector(&self) -> String;
+
+    /// The object's name follows from the cluster's, so that a race for a name has one winner.
+    fn handle(&self, name: &str) -> String;
+
+    /// A merge patch of everything but the mark and the cluster's labels and annotations.
+    fn body(&self, registration: &Registration, previous: Option<&Entry>) -> Value;
+
+    fn parse(&self, object: &Value) -> Parsed;
+
+    /// A merge patch that hides a new entry from the platform, if even a brief duplicate would do harm.
+    fn staged(&self) -> Option<Value> {
+        None
+    }
+
+    fn entry(&self, object: &Value) -> Entry {
+        let (parsed, labels, annotations) = (self.parse(object), object.labels(), object.annotations());
+        let mark = marks::read(&labels, &annotations);
+        let marked_name = || mark.as_ref().map(|mark| mark.name.clone()).filter(|name| !name.is_empty());
+        Entry {
+            handle: object.name().into(),
+            uid: object.uid().into(),
+            version: object.version().into(),
+            name: parsed.name.or_else(marked_name).unwrap_or_else(|| object.name().into()),
+            state: match () {
+                () if object.is_deleting() => EntryState::Terminating,
+                () if parsed.complete => EntryState::Complete,
+                () => EntryState::Incomplete,
+            },
+            content: Content {
+                labels: marks::without(labels),
+                annotations: marks::without(annotations),
+                ..parsed.content
+            },
+            mark,
+        }
+    }
+
+    /// A merge patch of the whole object.
+    fn patch(&self, registration: &Registration, previous: Option<&Entry>) -> Value {
+        let mut patch = self.body(registration, previous);
+        for (section, ours) in marks::metadata(registration).as_object().into_iter().flatten() {
+            for (key, value) in ours.as_object().into_iter().flatten() {
+                if patch["metadata"][section].get(key).is_none() {
+                    patch["metadata"][section][key] = value.clone();
+                }
+            }
+        }
+        patch
+    }
+}
+
+pub(in crate::targets) struct Parsed {
+    /// `None` where only the mark holds the cluster's name.
+    pub name: Option<String>,
+    /// Without labels and annotations.
+    pub content: Content,
+    pub complete: bool,
+}
+
+/// A Secret's `data` as a merge patch.
+pub(in crate::targets) fn secret_data<'a>(values: Labels, dropped: impl IntoIterator<Item = &'a String>) -> Value {
+    json!(marks::patch(values.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(value))).collect(), dropped))
+}
+
+/// What a merge patch makes of nothing.
+pub(in crate::targets) fn created(patch: &Value) -> Value {
+    let mut object = json!({});
+    json_patch::merge(&mut object, patch);
+    object
+}
