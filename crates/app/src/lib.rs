@@ -1,1 +1,17 @@
+//! The config, the wiring that follows from it, and the handlers that the functions and the CLI share.
 
+mod app;
+pub mod config;
+pub mod daemon;
+pub mod lambda;
+mod local;
+pub mod logging;
+mod report;
+mod saved;
+mod setup;
+
+pub use app::App;
+pub use local::LocalRun;
+pub use report::Report;
+pub use saved::Saved;
+pub use setup::Setup;

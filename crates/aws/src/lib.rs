@@ -1,1 +1,79 @@
+//! SQS, Secrets Manager and EKS. No other crate names the AWS SDK.
 
+mod eks;
+mod failure;
+mod queue;
+mod store;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+pub use eks::EksConfig;
+pub use queue::SqsQueue;
+use rollcall_clients::{Cloud, EksCluster};
+use rollcall_core::{Access, Reason, Result, Secret};
+pub use store::{SecretsManagerConfig, SecretsManagerStore};
+use tokio::sync::OnceCell;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The SDK's clients, each made on first use, so that a run without AWS looks for no credentials.
+#[derive(Default)]
+pub struct Aws {
+    config: OnceCell<SdkConfig>,
+    secrets: OnceCell<aws_sdk_secretsmanager::Client>,
+    sqs: OnceCell<aws_sdk_sqs::Client>,
+}
+
+impl Aws {
+    async fn config(&self) -> Result<&SdkConfig> {
+        // The engine retries, within its deadline. Layers of retries would multiply.
+        let load = || {
+            let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(CALL_TIMEOUT);
+            aws_config::from_env().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).load()
+        };
+        let config = self.config.get_or_init(load).await;
+        config.region().map(|_| config).ok_or_else(|| Reason::SettingUnavailable.because("AWS_REGION is not set"))
+    }
+
+    async fn secrets(&self) -> Result<&aws_sdk_secretsmanager::Client> {
+        self.secrets.get_or_try_init(|| async { self.config().await.map(aws_sdk_secretsmanager::Client::new) }).await
+    }
+
+    async fn sqs(&self) -> Result<&aws_sdk_sqs::Client> {
+        self.sqs.get_or_try_init(|| async { self.config().await.map(aws_sdk_sqs::Client::new) }).await
+    }
+
+    /// A secret that somebody else wrote, such as a token or the config.
+    pub async fn secret(&self, name: &str) -> Result<Secret> {
+        let reply = self.secrets().await?.get_secret_value().secret_id(name).send().await;
+        let reply = reply.map_err(|error| match failure::code(&error) {
+            failure::NOT_FOUND | failure::INVALID_REQUEST => {
+                Reason::SettingUnavailable.because(format!("secret `{name}` does not exist"))
+            }
+            _ => failure::problem("GetSecretValue", &error).at(format!("secret `{name}`")),
+        })?;
+        Ok(store::text(reply))
+    }
+}
+
+/// AWS as one config may use it.
+pub struct AwsCloud {
+    pub aws: std::sync::Arc<Aws>,
+    pub eks: EksConfig,
+}
+
+#[async_trait]
+impl Cloud for AwsCloud {
+    async fn secret(&self, name: &str) -> Result<Secret> {
+        self.aws.secret(name).await
+    }
+
+    async fn eks_access(&self, cluster: &EksCluster, claimed_server: Option<&str>) -> Result<Access> {
+        eks::access(self.aws.config().await?, &self.eks, cluster, claimed_server).await
+    }
+}

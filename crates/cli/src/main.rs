@@ -1,1 +1,22 @@
-fn main() {}
+//! The `rollcall` command.
+
+mod args;
+mod commands;
+mod exit;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use exit::Failure;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match commands::run(args::Cli::parse()).await {
+        Ok(exit) => exit.into(),
+        Err(Failure(exit, message)) => {
+            output::note(&format!("{} {message}", console::style("error:").for_stderr().red().bold()));
+            exit.into()
+        }
+    }
+}

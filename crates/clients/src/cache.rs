@@ -1,6 +1,5 @@
 use std::time::{Duration, SystemTime};
 
-use rollcall_core::Result;
 use tokio::sync::Mutex;
 
 /// Long enough to spare the calls, short enough to follow a rotation and to outlive no EKS token.
@@ -16,7 +15,7 @@ impl<T> Default for Cached<T> {
 }
 
 impl<T: Clone> Cached<T> {
-    pub async fn get(&self, fetch: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn get<E>(&self, fetch: impl Future<Output = Result<T, E>>) -> Result<T, E> {
         let mut slot = self.0.lock().await;
         // The wall clock, since the monotonic one may stand still while Lambda freezes the process.
         if let Some((_, value)) = slot.as_ref().filter(|(at, _)| at.elapsed().is_ok_and(|age| age < LIFE)) {

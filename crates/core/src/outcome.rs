@@ -100,6 +100,22 @@ impl Outcome {
         self
     }
 
+    /// Adds what an earlier reconcile of the same cluster changed.
+    pub fn include(&mut self, earlier: Self) {
+        if self.state == ClusterState::Absent && earlier.has_change() {
+            (self.state, self.name) = (ClusterState::Removed, earlier.name);
+        }
+        if earlier.record.is_change() && self.record != Action::Remove {
+            self.record = earlier.record;
+        }
+        for done in earlier.targets.into_iter().filter(|target| target.action.is_change()) {
+            if let Some(target) = self.targets.iter_mut().find(|it| it.target == done.target && !it.action.is_change())
+            {
+                (target.action, target.changes) = (done.action, done.changes);
+            }
+        }
+    }
+
     /// Every problem, with the target that it concerns, if any.
     pub fn all_problems(&self) -> impl Iterator<Item = (Option<&str>, &Problem)> {
         let of_targets = self.targets.iter().filter_map(|it| Some((Some(it.target.as_str()), it.problem.as_ref()?)));

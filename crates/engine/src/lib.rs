@@ -20,7 +20,7 @@ pub use engine::{Clock, Engine, Parts, Removal};
 pub use forward::{Changes, forward};
 pub use reconcile::Mode;
 pub use source::{Listed, Source, Standing};
-pub use sweep::{Scope, SweepReport};
+pub use sweep::{Scope, SweepProblem, SweepReport};
 pub use target::{Query, Target};
 pub use worker::{Observer, Worker};
 pub use workloads::{Account, LiveWorkloads, Workloads};

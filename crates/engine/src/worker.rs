@@ -28,10 +28,12 @@ const BATCHES_IN_FLIGHT: usize = 2000;
 /// Told of what the worker does, for metrics and for commands that print it.
 pub trait Observer: Send + Sync {
     /// `since` is when the oldest event behind these outcomes was sent.
-    fn reconciled(&self, outcomes: &[Outcome], since: Option<Timestamp>);
-    fn swept(&self, report: &SweepReport);
-    fn refused(&self, problem: &Problem);
+    fn reconciled(&self, _outcomes: &[Outcome], _since: Option<Timestamp>) {}
+    fn swept(&self, _report: &SweepReport) {}
+    fn refused(&self, _problem: &Problem) {}
 }
+
+impl Observer for () {}
 
 pub struct Worker {
     pub engine: Arc<Engine>,
@@ -158,7 +160,7 @@ impl Worker {
             let scope = Scope {
                 sources: [first.source.clone()].into(),
                 target: first.target.clone(),
-                interval: self.sweep_interval,
+                interval: self.sweep_interval.filter(|_| events.iter().all(|it| it.reason == EventReason::Resync)),
             };
             let report = self.engine.sweep(&scope, &self.queues, deadline).await;
             self.observer.swept(&report);

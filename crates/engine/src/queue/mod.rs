@@ -67,6 +67,25 @@ pub struct Message {
     pub sent: Option<Timestamp>,
 }
 
+impl Message {
+    /// From the parts that SQS's own reply and Lambda's event have in common.
+    pub fn from_sqs<'a>(
+        id: Option<String>,
+        receipt: Option<String>,
+        body: Option<String>,
+        attribute: impl Fn(&str) -> Option<&'a str>,
+    ) -> Self {
+        Self {
+            id: id.unwrap_or_default(),
+            receipt: receipt.unwrap_or_default(),
+            group: attribute("MessageGroupId").unwrap_or_default().into(),
+            body: body.unwrap_or_default(),
+            deliveries: attribute("ApproximateReceiveCount").and_then(|count| count.parse().ok()).unwrap_or(1),
+            sent: attribute("SentTimestamp").and_then(|at| Timestamp::from_millisecond(at.parse().ok()?).ok()),
+        }
+    }
+}
+
 #[async_trait]
 pub trait Queue: Send + Sync {
     /// Sends up to [`BATCH`] events. Each succeeds or fails on its own.

@@ -7,7 +7,7 @@ mod log;
 mod origin;
 
 use rollcall_clients::retry::Backoff;
-use rollcall_core::{Action, ClusterState, Event, Origin, Outcome, Problem, Reason};
+use rollcall_core::{Event, Origin, Outcome, Problem, Reason};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::Engine;
@@ -80,20 +80,9 @@ impl Engine {
 /// The latest attempt's state, with what the earlier ones did.
 fn merged(earlier: Vec<Outcome>, mut latest: Vec<Outcome>) -> Vec<Outcome> {
     for before in earlier.into_iter().filter(Outcome::has_change) {
-        let Some(now) = latest.iter_mut().find(|outcome| outcome.id == before.id) else {
-            latest.push(Outcome { problems: Vec::new(), ..before });
-            continue;
-        };
-        if before.record.is_change() && now.record != Action::Remove {
-            now.record = before.record;
-        }
-        if now.state == ClusterState::Absent {
-            (now.state, now.name) = (ClusterState::Removed, before.name);
-        }
-        for done in before.targets.into_iter().filter(|target| target.action.is_change()) {
-            if let Some(target) = now.targets.iter_mut().find(|it| it.target == done.target && !it.action.is_change()) {
-                (target.action, target.changes) = (done.action, done.changes);
-            }
+        match latest.iter_mut().find(|outcome| outcome.id == before.id) {
+            Some(now) => now.include(before),
+            None => latest.push(Outcome { problems: Vec::new(), ..before }),
         }
     }
     latest

@@ -5,7 +5,7 @@ mod records;
 
 use async_trait::async_trait;
 pub use directory::DirectoryStore;
-pub(crate) use records::{Loaded, Name, Records};
+pub(crate) use records::{Loaded, Records};
 use rollcall_core::{Result, Secret};
 
 #[derive(Clone, Debug)]

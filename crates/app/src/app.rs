@@ -1,0 +1,99 @@
+//! What one config is wired into.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use rollcall_aws::{Aws, AwsCloud, SqsQueue};
+use rollcall_clients::Context;
+use rollcall_core::{Event, EventReason};
+use rollcall_engine::queue::{Queue, QueueConfig, Queues};
+use rollcall_engine::{Engine, LiveWorkloads, Mode, Observer, Parts, Scope, SweepProblem, SweepReport, Worker};
+use tokio::time::Instant;
+
+use crate::config::Config;
+
+pub struct App {
+    pub config: Config,
+    pub context: Context,
+    aws: Arc<Aws>,
+    engine: OnceLock<Arc<Engine>>,
+}
+
+impl App {
+    pub(crate) fn new(config: Config, base: PathBuf, aws: Arc<Aws>) -> Self {
+        let cloud = Arc::new(AwsCloud { aws: aws.clone(), eks: config.eks.clone() });
+        Self { config, context: Context { base, cloud }, aws, engine: OnceLock::new() }
+    }
+
+    /// Built on first use: not every program needs the sources and targets.
+    pub fn engine(&self) -> &Arc<Engine> {
+        let Self { config, context, aws, engine } = self;
+        engine.get_or_init(|| {
+            let store = config.store();
+            let targets = config.targets.iter().map(|(id, it)| (id.clone(), (it.policy().clone(), it.build(context))));
+            Arc::new(Engine::new(Parts {
+                instance: config.instance.clone(),
+                sources: config.sources.iter().map(|(id, source)| (id.clone(), source.build(id, context))).collect(),
+                targets: targets.collect(),
+                store: store.build(&config.instance, aws, context),
+                prefix: store.prefix,
+                removal: config.removal.clone(),
+                concurrency: config.concurrency,
+                workloads: Arc::new(LiveWorkloads(context.clone())),
+                clock: Arc::new(jiff::Timestamp::now),
+            }))
+        })
+    }
+
+    pub fn queue(&self, config: &QueueConfig) -> Arc<SqsQueue> {
+        Arc::new(SqsQueue::new(self.aws.clone(), config))
+    }
+
+    /// The main queue first, then the sources' own.
+    pub fn queue_configs(&self) -> impl Iterator<Item = &QueueConfig> {
+        self.config.queue.iter().chain(self.config.sources.values().filter_map(|it| it.policy().queue.as_ref()))
+    }
+
+    /// `None` if events are handled in process.
+    pub fn queues(&self) -> Option<Queues> {
+        let own = self.config.sources.iter().filter_map(|(id, source)| {
+            Some((id.clone(), self.queue(source.policy().queue.as_ref()?) as Arc<dyn Queue>))
+        });
+        Some(Queues { main: self.queue(self.config.queue.as_ref()?), private: own.collect() })
+    }
+
+    pub(crate) fn worker(&self, queues: Queues, observer: Arc<dyn Observer>) -> Worker {
+        let sweep_interval = Some(self.config.sweep.interval.0);
+        Worker { engine: self.engine().clone(), queues, mode: Mode::Apply, sweep_interval, observer }
+    }
+
+    /// Every source, and everything in each.
+    pub fn scope(&self) -> Scope {
+        Scope { sources: self.config.sources.keys().cloned().collect(), ..Scope::default() }
+    }
+
+    /// A source with a queue of its own is out of our reach, so its worker is asked to sweep it.
+    pub async fn sweep(&self, scope: &Scope, queues: &Queues, deadline: Instant) -> SweepReport {
+        let (far, near) = scope.sources.iter().cloned().partition(|source| queues.private.contains_key(source));
+        let near = Scope { sources: near, ..scope.clone() };
+        let ask = async |source: &String| {
+            let mut event = Event::sweep(source);
+            event.target.clone_from(&scope.target);
+            if scope.interval.is_none() {
+                event.reason = EventReason::Changed;
+            }
+            let sent = queues.send(vec![event]).await;
+            sent.map_err(|problem| SweepProblem { source: Some(source.clone()), target: None, problem })
+        };
+        let far: std::collections::BTreeSet<String> = far;
+        let asked = futures::future::join_all(far.iter().map(ask));
+        let (mut report, asked) = tokio::join!(self.engine().sweep(&near, queues, deadline), asked);
+        for result in asked {
+            match result {
+                Ok(()) => report.events += 1,
+                Err(problem) => report.problems.push(problem),
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,120 @@
+//! The config file.
+
+mod store;
+
+use std::collections::BTreeMap;
+
+use rollcall_aws::EksConfig;
+use rollcall_core::Duration;
+use rollcall_core::document::{self, Fault};
+use rollcall_engine::Removal;
+use rollcall_engine::queue::QueueConfig;
+use rollcall_engine::sources::SourceConfig;
+use rollcall_engine::targets::TargetConfig;
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use store::{StoreConfig, StoreKind};
+
+/// rollcall's config.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Config {
+    /// The format of this file.
+    #[schemars(range(min = 1, max = 1))]
+    pub version: u32,
+    /// The owner mark. Two installs with different ones never touch each other's entries.
+    #[schemars(extend("format" = "rollcall-id"))]
+    pub instance: String,
+    /// Without a queue, events are handled in process.
+    pub queue: Option<QueueConfig>,
+    /// Default: Secrets Manager with a queue, and the folder .rollcall/store without.
+    store: Option<StoreConfig>,
+    #[serde(default)]
+    pub removal: Removal,
+    #[serde(default)]
+    pub sweep: SweepConfig,
+    /// How many origins one process reconciles at once. Default: 16.
+    #[serde(default = "default_concurrency")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub concurrency: usize,
+    #[serde(default)]
+    pub eks: EksConfig,
+    /// A source's id is permanent: it is in record names, marks and URLs.
+    #[serde(default)]
+    #[schemars(extend("propertyNames" = {"format": "rollcall-id"}))]
+    pub sources: BTreeMap<String, SourceConfig>,
+    #[serde(default)]
+    #[schemars(extend("propertyNames" = {"format": "rollcall-id"}))]
+    pub targets: BTreeMap<String, TargetConfig>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct SweepConfig {
+    /// The time between two sweeps. On Lambda it must match the schedule. Default: 10m.
+    pub interval: Duration,
+}
+
+impl Default for SweepConfig {
+    fn default() -> Self {
+        Self { interval: Duration::seconds(600) }
+    }
+}
+
+fn default_concurrency() -> usize {
+    16
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub(crate) String);
+
+impl Config {
+    /// `name` is what messages call the text.
+    pub fn parse(name: &str, text: &str) -> Result<Self, ConfigError> {
+        let checked = document::checked::<Self>(text).and_then(|config| config.validate().map(|()| config));
+        checked.map_err(|fault| match fault.path.as_slice() {
+            [] => ConfigError(format!("{name}: {fault}")),
+            path => ConfigError(format!("{name}, line {}: {fault}", document::line_of(text, path))),
+        })
+    }
+
+    pub fn schema() -> serde_json::Value {
+        document::schema::<Self>()
+    }
+
+    pub fn store(&self) -> StoreConfig {
+        self.store.clone().unwrap_or_else(|| StoreConfig::default_for(self.queue.is_some()))
+    }
+
+    fn validate(&self) -> Result<(), Fault> {
+        self.store().validate().map_err(|fault| fault.under(&["store"]))?;
+        self.queue.iter().try_for_each(validate_queue)?;
+        if self.sweep.interval.0.is_zero() {
+            return Err(Fault::new(&["sweep", "interval"], "must be more than 0s"));
+        }
+        for (id, source) in &self.sources {
+            let queue = source.policy().queue.as_ref();
+            let own_queue = match (queue, &self.queue) {
+                (Some(_), None) => Err(Fault::new(&["queue"], "needs a top-level `queue` too")),
+                _ => queue.map_or(Ok(()), validate_queue),
+            };
+            source.validate().and(own_queue).map_err(|fault| fault.under(&["sources", id]))?;
+        }
+        self.targets
+            .iter()
+            .try_for_each(|(id, target)| target.validate().map_err(|fault| fault.under(&["targets", id])))
+    }
+}
+
+fn validate_queue(queue: &QueueConfig) -> Result<(), Fault> {
+    for (key, url) in [("url", Some(&queue.url)), ("deadLetterUrl", queue.dead_letter_url.as_ref())] {
+        if url.is_some_and(|url| !url.to_string().ends_with(".fifo")) {
+            return Err(Fault::new(&["queue", key], "must name a FIFO queue, whose name ends in .fifo"));
+        }
+    }
+    if queue.dead_letter_url.as_ref() == Some(&queue.url) {
+        return Err(Fault::new(&["queue", "deadLetterUrl"], "must be another queue than `url`"));
+    }
+    Ok(())
+}

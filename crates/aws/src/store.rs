@@ -1,0 +1,138 @@
+//! Records in Secrets Manager.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_sdk_secretsmanager::operation::get_secret_value::GetSecretValueOutput;
+use aws_sdk_secretsmanager::types::{Filter, FilterNameStringType, Tag};
+use rollcall_core::{Reason, Result, Secret};
+use rollcall_engine::store::{Store, Stored};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Aws;
+use crate::failure::{EXISTS, INVALID_REQUEST, NOT_FOUND, code, problem};
+
+const MAX_VALUE_BYTES: usize = 65_536;
+/// The shortest there is. What it keeps is a tombstone.
+const RECOVERY_DAYS: i64 = 7;
+const INSTANCE_TAG: &str = "rollcall.dev/instance";
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct SecretsManagerConfig {
+    /// The KMS key of new secrets: an id, an ARN or an alias. Default: the account's own.
+    kms_key_id: Option<String>,
+    /// The tags of new secrets.
+    tags: BTreeMap<String, String>,
+}
+
+pub struct SecretsManagerStore {
+    aws: Arc<Aws>,
+    config: SecretsManagerConfig,
+}
+
+pub(crate) fn text(reply: GetSecretValueOutput) -> Secret {
+    let binary = || Some(String::from_utf8_lossy(reply.secret_binary.as_ref()?.as_ref()).into_owned());
+    reply.secret_string.or_else(binary).unwrap_or_default().into()
+}
+
+impl SecretsManagerStore {
+    pub fn new(aws: Arc<Aws>, config: &SecretsManagerConfig, instance: &str) -> Self {
+        let mut config = config.clone();
+        config.tags.insert(INSTANCE_TAG.into(), instance.into());
+        Self { aws, config }
+    }
+
+    /// The error codes do not tell a scheduled deletion from other refusals.
+    async fn is_deleted(&self, name: &str) -> Result<bool> {
+        match self.aws.secrets().await?.describe_secret().secret_id(name).send().await {
+            Ok(secret) => Ok(secret.deleted_date.is_some()),
+            Err(error) if code(&error) == NOT_FOUND => Ok(true),
+            Err(error) => Err(problem("DescribeSecret", &error)),
+        }
+    }
+
+    /// `None` if the secret is gone. The SDK's random request token matters: with one derived from the value,
+    /// the last step of A, B, A would be ignored.
+    async fn overwrite(&self, name: &str, text: &Secret) -> Result<Option<String>> {
+        match self.aws.secrets().await?.put_secret_value().secret_id(name).secret_string(text.expose()).send().await {
+            Ok(reply) => Ok(Some(reply.arn.unwrap_or_else(|| name.into()))),
+            Err(error) if code(&error) == NOT_FOUND => Ok(None),
+            Err(error) if code(&error) == INVALID_REQUEST && self.is_deleted(name).await? => Ok(None),
+            Err(error) => Err(problem("PutSecretValue", &error)),
+        }
+    }
+
+    /// `None` if the name is taken by a live secret.
+    async fn create(&self, name: &str, text: &Secret) -> Result<Option<String>> {
+        let client = self.aws.secrets().await?;
+        let tags = self.config.tags.iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
+        let request = client.create_secret().name(name).secret_string(text.expose()).set_tags(Some(tags.collect()));
+        match request.set_kms_key_id(self.config.kms_key_id.clone()).send().await {
+            Ok(reply) => Ok(Some(reply.arn.unwrap_or_else(|| name.into()))),
+            Err(error) if [EXISTS, INVALID_REQUEST].contains(&code(&error)) && self.is_deleted(name).await? => {
+                client.restore_secret().secret_id(name).send().await.map_err(|it| problem("RestoreSecret", &it))?;
+                self.overwrite(name, text).await
+            }
+            Err(error) if code(&error) == EXISTS => Ok(None),
+            Err(error) => Err(problem("CreateSecret", &error)),
+        }
+    }
+}
+
+#[async_trait]
+impl Store for SecretsManagerStore {
+    async fn get(&self, name: &str) -> Result<Option<Stored>> {
+        match self.aws.secrets().await?.get_secret_value().secret_id(name).send().await {
+            Ok(mut reply) => {
+                Ok(Some(Stored { location: reply.arn.take().unwrap_or_else(|| name.into()), text: text(reply) }))
+            }
+            Err(error) if code(&error) == NOT_FOUND => Ok(None),
+            Err(error) if code(&error) == INVALID_REQUEST && self.is_deleted(name).await? => Ok(None),
+            Err(error) => Err(problem("GetSecretValue", &error)),
+        }
+    }
+
+    async fn put(&self, name: &str, text: &Secret, exists: bool) -> Result<String> {
+        if text.expose().len() > MAX_VALUE_BYTES {
+            return Err(Reason::KubeconfigTooLarge.because("the record exceeds the 64 KiB that Secrets Manager takes"));
+        }
+        let written = if exists { self.overwrite(name, text).await? } else { self.create(name, text).await? };
+        written.ok_or_else(|| Reason::Conflict.because(format!("secret `{name}` is not as it was read")))
+    }
+
+    async fn delete(&self, name: &str, tombstone: &Secret) -> Result<()> {
+        if self.overwrite(name, tombstone).await?.is_none() {
+            return Ok(());
+        }
+        let request = self.aws.secrets().await?.delete_secret().secret_id(name).recovery_window_in_days(RECOVERY_DAYS);
+        match request.send().await {
+            Ok(_) => Ok(()),
+            Err(error) if [NOT_FOUND, INVALID_REQUEST].contains(&code(&error)) && self.is_deleted(name).await? => {
+                Ok(())
+            }
+            Err(error) => Err(problem("DeleteSecret", &error)),
+        }
+    }
+
+    async fn list(&self, prefix: &str) -> Result<Vec<String>> {
+        let filter = Filter::builder().key(FilterNameStringType::Name).values(prefix).build();
+        let request = self.aws.secrets().await?.list_secrets().max_results(100).filters(filter);
+        let (mut names, mut token) = (Vec::new(), None);
+        loop {
+            // By the page, so that one throttled call does not lose a long listing.
+            let next = || async {
+                request.clone().set_next_token(token.clone()).send().await.map_err(|it| problem("ListSecrets", &it))
+            };
+            let page = rollcall_clients::retry::retrying(next).await?;
+            let live = page.secret_list.into_iter().flatten().filter(|secret| secret.deleted_date.is_none());
+            names.extend(live.filter_map(|secret| secret.name).filter(|name| name.starts_with(prefix)));
+            token = page.next_token;
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+}
