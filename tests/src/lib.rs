@@ -1,1 +1,52 @@
+//! What the tests, the demo and the benchmarks stand on. Everything here panics rather than hides a failure.
+#![allow(clippy::unwrap_used)]
 
+pub mod aws;
+pub mod capi;
+pub mod credentials;
+mod function;
+mod install;
+mod pipeline;
+mod process;
+pub mod proxy;
+mod server;
+pub mod stack;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+pub use function::Function;
+pub use install::Install;
+pub use pipeline::Pipeline;
+pub use process::{Finished, Process, binary};
+pub use server::Server;
+
+/// A name that no other test uses, and that is valid everywhere.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}-{}", &uuid::Uuid::new_v4().simple().to_string()[..8])
+}
+
+pub fn repository() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
+}
+
+/// A file of upstream's, if `ROLLCALL_UPSTREAM` names the folder that holds them.
+pub fn upstream(path: &str) -> Option<PathBuf> {
+    std::env::var_os("ROLLCALL_UPSTREAM").map(|folder| PathBuf::from(folder).join(path))
+}
+
+/// Waits for `found` to give something. The limit only ends a test that hangs.
+pub async fn eventually<T>(what: &str, mut found: impl AsyncFnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = found().await {
+            return value;
+        }
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        tokio::time::sleep((start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(250))).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await;
+}

@@ -31,7 +31,7 @@ impl Setup {
 
     /// The same app for as long as the config's text is the same, so that its connections and breakers last.
     pub async fn app(&self) -> Result<Arc<App>, ConfigError> {
-        self.fresh.get(self.reload()).await
+        self.fresh.get(Box::pin(self.reload())).await
     }
 
     async fn reload(&self) -> Result<Arc<App>, ConfigError> {

@@ -1,5 +1,6 @@
 //! The SDK's errors as problems. Only the code is quoted: a service's message may repeat what it was sent.
 
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
 use rollcall_clients::cause;
 use rollcall_core::names::printable;
@@ -25,11 +26,15 @@ where
         }
         SdkError::TimeoutError(_) => Reason::Timeout.because(format!("{call} got no answer in time")),
         SdkError::ResponseError(_) => Reason::BadReply.because(format!("{call} got an unreadable reply")),
-        SdkError::DispatchFailure(failure) if failure.is_io() || failure.is_timeout() => {
+        SdkError::DispatchFailure(_) if !lacks_credentials(error) => {
             Reason::Unreachable.because(format!("{call}: {}", cause(error)))
         }
         _ => Reason::SettingUnavailable.because(format!("{call} could not be sent: {}", cause(error))),
     }
+}
+
+fn lacks_credentials(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |&error| error.source()).any(|error| error.is::<CredentialsError>())
 }
 
 pub(crate) fn reason(code: &str, status: u16) -> Reason {

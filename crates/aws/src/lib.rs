@@ -34,7 +34,9 @@ impl Aws {
         // The engine retries, within its deadline. Layers of retries would multiply.
         let load = || {
             let timeouts = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(CALL_TIMEOUT);
-            aws_config::from_env().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).load()
+            Box::pin(
+                aws_config::from_env().retry_config(RetryConfig::disabled()).timeout_config(timeouts.build()).load(),
+            )
         };
         let config = self.config.get_or_init(load).await;
         config.region().map(|_| config).ok_or_else(|| Reason::SettingUnavailable.because("AWS_REGION is not set"))

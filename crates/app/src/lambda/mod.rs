@@ -27,9 +27,9 @@ pub fn run(handler: impl AsyncFn(Arc<App>, Value, Instant) -> Result<Value>) -> 
         let deadline = deadline(&event.context);
         let setup = setup.as_ref().map_err(|_| Reason::SettingUnavailable.because("ROLLCALL_CONFIG is not set"))?;
         let late = |_| Reason::OutOfTime.because("the deadline came first");
-        let app = timeout_at(deadline, setup.app()).await.map_err(late)?;
+        let app = timeout_at(deadline, Box::pin(setup.app())).await.map_err(late)?;
         let app = app.map_err(|error| Reason::SettingUnavailable.because(error.to_string()))?;
-        timeout_at(deadline + MARGIN / 2, handler(app, event.payload, deadline)).await.map_err(late)?
+        timeout_at(deadline + MARGIN / 2, Box::pin(handler(app, event.payload, deadline))).await.map_err(late)?
     };
     let service = service_fn(|event| async move { invoke(event).await.map_err(diagnostic) });
     // Below 1,769 MB a function has less than one core.

@@ -51,7 +51,7 @@ impl Engine {
         for attempt in 1.. {
             // Held for one attempt only, so that waiting for one bad cluster or target holds up no other.
             let slot = self.slots.acquire().await;
-            let latest = self.pass(origin, events, mode).await;
+            let latest = Box::pin(self.pass(origin, events, mode)).await;
             drop(slot);
             let earlier = std::mem::take(outcomes);
             *outcomes = merged(earlier, latest);

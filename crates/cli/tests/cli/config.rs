@@ -1,0 +1,48 @@
+use crate::{Samples, repository};
+
+#[test]
+fn a_fault_is_named_with_its_line() {
+    for (from, to, expected) in [
+        (
+            "allowLoopback",
+            "allowLoopbak",
+            "line 9: `sources.local.allowLoopbak` is an unknown key; the nearest is `allowLoopback`",
+        ),
+        ("type: files", "type: file", "line 7: `sources.local.type` must be one of"),
+        ("version: 1", "version: 2", "line 3: `version`"),
+        ("instance: sample\n", "", "`instance` is required"),
+        ("env in (prod, staging)", "env in prod", "line 15: `targets.argocd.selector`"),
+        ("  local:", "  a/b:", "line 6: `sources.a/b`"),
+        ("sources:", "store: {type: directory, prefx: a}\nsources:", "the nearest is `prefix`"),
+        ("sources:", "queue: {url: \"https://127.0.0.1/1/q\"}\nsources:", "line 5: `queue.url` must name a FIFO queue"),
+        ("type: files\n    path: clusters", "type: capi", "line 6: `sources.local` needs exactly one of"),
+        ("type: files\n    path: clusters", "type: capi\n    kubeconfig: sample-token", "{secret: NAME}"),
+    ] {
+        let samples = Samples::new();
+        samples.edit("rollcall.yaml", from, to);
+        let output = samples.run("validate", 2);
+        assert!(output.contains(expected), "{output}");
+    }
+}
+
+#[test]
+fn paths_start_from_the_config_file() {
+    let (samples, elsewhere) = (Samples::new(), Samples::new());
+    elsewhere.run(&format!("sync -c {}", samples.path("rollcall.yaml").display()), 0);
+    assert!(samples.path("out").exists() && !elsewhere.path("out").exists());
+}
+
+#[test]
+fn a_command_says_what_it_lacks() {
+    let samples = Samples::new();
+    assert!(samples.run("work", 2).contains("`queue`"));
+    assert!(samples.run("sync -c none.yaml", 2).contains("none.yaml: the config cannot be read"));
+    let output = samples.command("sync").env_remove("ROLLCALL_CONFIG").output().unwrap();
+    assert!(String::from_utf8(output.stderr).unwrap().contains("--config"));
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let published = std::fs::read_to_string(repository().join("docs/rollcall.schema.json")).unwrap();
+    assert!(Samples::new().run("schema", 0) == published, "run `make schema`");
+}

@@ -1,0 +1,178 @@
+//! Stands between rollcall and a service, to count its calls and to break them.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, Method, StatusCode, Uri};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use crate::Server;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub method: Method,
+    /// With the query.
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Call {
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// For AWS, such as `PutSecretValue`.
+    pub fn action(&self) -> &str {
+        self.header("x-amz-target").rsplit('.').next().unwrap()
+    }
+
+    pub fn is_write(&self) -> bool {
+        match self.action() {
+            "" => self.method != Method::GET,
+            action => !["Get", "List", "Describe", "Receive"].iter().any(|verb| action.starts_with(verb)),
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_default()
+    }
+
+    pub fn summary(&self) -> String {
+        match self.action() {
+            "" => format!("{} {}", self.method, self.path.split('?').next().unwrap()),
+            action => action.into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// Answers in the service's place.
+    Reply(u16, String),
+    /// Lets the call take effect, then cuts the connection.
+    LoseReply,
+    Hang,
+    Delay(Duration),
+}
+
+impl Fault {
+    pub fn status(code: u16) -> Self {
+        Self::Reply(code, "{}".into())
+    }
+}
+
+type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+
+struct Shared {
+    upstream: String,
+    client: reqwest::Client,
+    calls: Mutex<Vec<Call>>,
+    rule: Mutex<Rule>,
+    cut: watch::Sender<()>,
+}
+
+pub struct Proxy {
+    pub server: Server,
+    shared: Arc<Shared>,
+}
+
+pub fn client(ca: &str) -> reqwest::Client {
+    let roots = reqwest::Certificate::from_pem_bundle(ca.as_bytes()).unwrap();
+    reqwest::Client::builder().no_proxy().tls_certs_only(roots).build().unwrap()
+}
+
+impl Proxy {
+    /// Speaks TLS if the service does, which is when it has a CA.
+    pub async fn new(upstream: &str, ca: &str) -> Self {
+        let shared = Arc::new(Shared {
+            upstream: upstream.into(),
+            client: client(ca),
+            calls: Mutex::default(),
+            rule: Mutex::new(Box::new(|_| None)),
+            cut: watch::Sender::default(),
+        });
+        let router = Router::new().fallback(pass).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
+        Self { server: if ca.is_empty() { Server::plain(router).await } else { Server::tls(router).await }, shared }
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.calls.lock().unwrap().clone()
+    }
+
+    /// The calls since the last time.
+    pub fn take(&self) -> Vec<Call> {
+        std::mem::take(&mut self.shared.calls.lock().unwrap())
+    }
+
+    pub fn take_writes(&self) -> Vec<String> {
+        self.take().iter().filter(|call| call.is_write()).map(Call::summary).collect()
+    }
+
+    pub fn inject(&self, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// Breaks the next `times` calls that fit.
+    pub fn fail(&self, mut times: usize, fits: impl Fn(&Call) -> bool + Send + 'static, fault: Fault) {
+        self.inject(move |call| {
+            times = times.checked_sub(fits(call).then_some(1)?)?;
+            Some(fault.clone())
+        });
+    }
+
+    pub fn heal(&self) {
+        self.inject(|_| None);
+    }
+
+    /// Ends the replies that are still streaming, such as watches.
+    pub fn cut_streams(&self) {
+        self.shared.cut.send_replace(());
+    }
+}
+
+async fn pass(
+    State(shared): State<Arc<Shared>>,
+    method: Method,
+    uri: Uri,
+    mut headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let path = uri.path_and_query().unwrap().to_string();
+    let call = Call { method, path, headers: headers.clone(), body: String::from_utf8_lossy(&body).into() };
+    shared.calls.lock().unwrap().push(call.clone());
+    let fault = (shared.rule.lock().unwrap())(&call);
+    match &fault {
+        Some(Fault::Reply(code, body)) => return (StatusCode::from_u16(*code).unwrap(), body.clone()).into_response(),
+        Some(Fault::Hang) => std::future::pending().await,
+        Some(Fault::Delay(delay)) => tokio::time::sleep(*delay).await,
+        _ => {}
+    }
+    headers.remove("host");
+    let request = shared.client.request(call.method, format!("{}{}", shared.upstream, call.path));
+    let mut cut = shared.cut.subscribe();
+    cut.mark_unchanged();
+    let reply = match (request.headers(headers).body(body).send().await, fault) {
+        (Err(_), _) | (_, Some(Fault::LoseReply)) => {
+            return Body::from_stream(futures::stream::iter([Err::<Bytes, _>("lost")])).into_response();
+        }
+        (Ok(reply), _) => reply,
+    };
+    let (status, mut headers) = (reply.status(), reply.headers().clone());
+    headers.remove("transfer-encoding");
+    headers.remove("connection");
+    let chunks = futures::stream::unfold((reply, cut), async |(mut reply, mut cut)| {
+        let chunk = tokio::select! {
+            biased;
+            _ = cut.changed() => None,
+            chunk = reply.chunk() => chunk.transpose(),
+        };
+        Some((chunk?, (reply, cut)))
+    });
+    (status, headers, Body::from_stream(chunks)).into_response()
+}

@@ -1,0 +1,130 @@
+//! The built `rollcall-reconcile`, triggered by a FIFO queue.
+
+use rollcall_clients::kubernetes::Object;
+use rollcall_core::{Allowances, kubeconfig};
+use rollcall_tests::credentials::Workload;
+use rollcall_tests::proxy::{Call, Fault};
+use rollcall_tests::{Pipeline, aws, until};
+use serde_json::{Value, json};
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_cluster_lives_dies_and_comes_back() {
+    let pipeline = Pipeline::new().await;
+    let (management, first) = (&pipeline.management, Workload::default());
+    pipeline.deploy().await;
+    let deliver = async |reason: &str, uid: &str| {
+        pipeline.send("prod", reason, Some(uid)).await;
+        pipeline.settled().await;
+        pipeline.take_writes()
+    };
+    let entry_path = format!("/api/v1/namespaces/{}/secrets/rollcall-prod", pipeline.argocd);
+
+    let uid = management.create("prod", &first, json!({"env": "prod", "tier": "1"})).await;
+    deliver("changed", &uid).await;
+    let entry = pipeline.entry_with("prod", first.token()).await;
+    assert_eq!(entry.secret_text("server").unwrap(), first.server);
+    assert_eq!(entry.labels()["rollcall.dev/instance"], pipeline.id);
+    assert_eq!(entry.annotations()["rollcall.dev/origin"], format!("mgmt/{}", management.key("prod")));
+    let read = |text: String| kubeconfig::read(text.as_bytes(), Allowances::ALL).unwrap();
+    assert_eq!(read(pipeline.record("prod").await.unwrap()), read(first.kubeconfig()));
+
+    assert_eq!(deliver("changed", &uid).await, [""; 0], "a repeat");
+
+    management.label("prod", json!({"env": "staging", "tier": null})).await;
+    assert_eq!(deliver("changed", &uid).await, [format!("PATCH {entry_path}")]);
+    let labels = pipeline.entry("prod").await.unwrap().labels();
+    assert_eq!((labels["env"].as_str(), labels.get("tier")), ("staging", None));
+
+    for workload in [&first.rotated(), &first] {
+        management.set_kubeconfig("prod", &workload.kubeconfig()).await;
+        assert_eq!(deliver("changed", &uid).await, ["PutSecretValue".into(), format!("PATCH {entry_path}")]);
+        assert_eq!(pipeline.entry_with("prod", workload.token()).await.uid(), entry.uid());
+        assert!(pipeline.record("prod").await.unwrap().contains(workload.token()));
+    }
+
+    management.delete("prod").await;
+    deliver("deleted", &uid).await;
+    assert_eq!((pipeline.entry("prod").await, pipeline.record("prod").await), (None, None));
+    let described = aws::secrets("DescribeSecret", json!({"SecretId": pipeline.record_name("prod")})).await.unwrap();
+    assert!(described["DeletedDate"].is_number());
+
+    let second = Workload::default();
+    let new_uid = management.create("prod", &second, json!({})).await;
+    deliver("changed", &new_uid).await;
+    assert_eq!(deliver("deleted", &uid).await, [""; 0], "a late delete");
+    pipeline.entry_with("prod", second.token()).await;
+    assert!(pipeline.record("prod").await.unwrap().contains(second.token()));
+
+    assert_eq!(pipeline.dead_letters.backlog().await, 0);
+    let lines: Vec<Value> = pipeline.logs().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(lines.iter().any(|line| line["target"] == "argocd" && line["action"] == "remove"));
+    assert!(lines.iter().all(|line| line["origin"].is_string() && line["target"].is_string()), "{lines:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_malformed_message_reaches_the_dlq_with_its_reason_and_its_neighbours_pass() {
+    let pipeline = Pipeline::new().await;
+    for name in ["a", "b"] {
+        pipeline.management.create(name, &Workload::default(), json!({})).await;
+    }
+    pipeline.queue.send("one", "{not json").await;
+    pipeline.queue.send("one", &pipeline.event("a", "changed", None)).await;
+    pipeline.queue.send("two", r#"{"version":1,"source":"elsewhere","key":"x"}"#).await;
+    pipeline.send("b", "changed", None).await;
+    pipeline.deploy().await;
+    pipeline.settled().await;
+
+    assert_eq!(pipeline.entries().await.len(), 2);
+    let letters = pipeline.dead_letters.drain().await;
+    let reason = |body: &str| {
+        let letter = letters.iter().find(|letter| letter.text("/Body").contains(body)).unwrap();
+        letter.text("/MessageAttributes/rollcall.reason/StringValue")
+    };
+    assert_eq!((letters.len(), reason("{not json"), reason("elsewhere")), (2, "event-unreadable", "source-unknown"));
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_failing_origin_comes_again_and_holds_up_no_other() {
+    let pipeline = Pipeline::new().await;
+    let stuck = Workload::default();
+    pipeline.management.create("stuck", &stuck, json!({})).await;
+    pipeline.management.create("fine", &Workload::default(), json!({})).await;
+    pipeline.to_management.fail(usize::MAX, |call| call.path.ends_with("/stuck"), Fault::status(403));
+    pipeline.send("stuck", "changed", None).await;
+    pipeline.send("fine", "changed", None).await;
+    pipeline.deploy().await;
+
+    let postponed = || pipeline.to_sqs.calls().into_iter().filter(|call| call.action() == "ChangeMessageVisibility");
+    until("a second delivery", async || postponed().count() >= 2).await;
+    let delays: Vec<Value> = postponed().map(|call| call.json()["VisibilityTimeout"].take()).collect();
+    assert_eq!(delays[..2], [2, 6]);
+    assert_eq!((pipeline.entries().await.len(), pipeline.queue.backlog().await), (1, 1));
+    pipeline.to_management.heal();
+    pipeline.entry_with("stuck", stuck.token()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn one_reconcile_makes_no_call_twice() {
+    let pipeline = Pipeline::new().await;
+    pipeline.management.create("prod", &Workload::default(), json!({})).await;
+    let calls = || [&pipeline.to_management, &pipeline.to_secrets, &pipeline.to_hub].map(|it| it.take()).concat();
+    // Three events in one batch are one reconcile.
+    for reason in ["changed", "resync", "changed"] {
+        pipeline.send("prod", reason, None).await;
+    }
+    pipeline.deploy().await;
+    pipeline.settled().await;
+    let describe = |call: &Call| format!("{} {} {}", call.method, call.path, call.action());
+    let mut first: Vec<String> = calls().iter().map(describe).collect();
+    first.sort();
+    assert!(first.windows(2).all(|pair| pair[0] != pair[1]), "{first:#?}");
+
+    pipeline.send("prod", "changed", None).await;
+    pipeline.settled().await;
+    let warm: Vec<String> = calls().iter().map(describe).collect();
+    assert_eq!(warm.len(), 4, "the Cluster, its Secret, the record and the entry: {warm:#?}");
+}

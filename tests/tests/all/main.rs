@@ -1,0 +1,19 @@
+//! One test binary, since each further one would link the AWS SDK again.
+//! The ignored tests need the stack or the built programs, which `make test` provides.
+#![allow(clippy::unwrap_used)]
+
+mod argocd;
+mod capi;
+mod cargo_lambda;
+mod forward;
+mod function;
+mod secrets_manager;
+mod worker;
+
+use rollcall_app::Report;
+
+/// The reason codes in a report.
+fn reasons(report: &Report) -> Vec<&'static str> {
+    let of_clusters = report.clusters.iter().flat_map(|it| it.all_problems()).map(|(_, problem)| problem);
+    of_clusters.chain(report.problems.iter().map(|it| &it.problem)).map(|problem| problem.reason.code()).collect()
+}
