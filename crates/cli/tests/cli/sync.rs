@@ -70,7 +70,9 @@ fn bad_files_are_refused_one_by_one() {
     samples.write("clusters/bomb.yaml", bomb);
     samples.write("clusters/huge.yaml", samples.read("clusters/lab.kubeconfig") + &"#".repeat(1 << 20));
     samples.write("clusters/broken.yaml", "users: [sample-token");
+    samples.write("clusters/nameless.yaml", samples.read("clusters/prod.yaml").replace("  name: prod\n", ""));
     let output = samples.run("sync", 1);
+    assert!(output.contains("local/nameless: name-invalid"), "{output}");
     for expected in
         ["local/bomb: kubeconfig-too-large", "local/huge: kubeconfig-too-large", "local/broken: kubeconfig-invalid"]
     {

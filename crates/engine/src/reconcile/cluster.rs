@@ -37,9 +37,8 @@ impl<'a> Job<'a> {
 
     pub(super) async fn run(self, mut loaded: Loaded) -> Outcome {
         let engine = self.engine;
-        let targets = self.read_targets(loaded.record.as_ref()).await;
         let (record, now) = (loaded.record.clone(), (engine.clock)());
-        let plan_with = |inquiries: &Inquiries, location: Option<&str>| {
+        let plan_with = |targets: &[TargetFacts<'_>], inquiries: &Inquiries, location: Option<&str>| {
             plan(&Facts {
                 instance: &engine.instance,
                 id: self.id,
@@ -48,17 +47,27 @@ impl<'a> Job<'a> {
                 events: self.events,
                 record: record.as_ref(),
                 location,
-                targets: &targets,
+                targets,
                 inquiries,
                 grace: engine.removal.grace.0,
                 now,
             })
         };
+        let (mut name, mut may_reread) = (self.likely_name(record.as_ref()), true);
+        let mut targets = self.read_targets(record.as_ref(), name.as_deref()).await;
         let mut inquiries = Inquiries::default();
-        let mut planned = plan_with(&inquiries, loaded.location.as_deref());
-        while self.inquire(&planned.needs, record.as_ref(), &mut inquiries).await {
-            planned = plan_with(&inquiries, loaded.location.as_deref());
-        }
+        let mut planned = loop {
+            let planned = plan_with(&targets, &inquiries, loaded.location.as_deref());
+            if self.inquire(&planned.needs, record.as_ref(), &mut inquiries).await {
+                continue;
+            }
+            // A replacement or a takeover brings another name, for which other entries may be in the way.
+            if self.cluster().is_none() || planned.outcome.name == name || !std::mem::take(&mut may_reread) {
+                break planned;
+            }
+            name = planned.outcome.name;
+            targets = self.read_targets(record.as_ref(), name.as_deref()).await;
+        };
         let mut outcome = match self.mode {
             Mode::DryRun => planned.outcome,
             Mode::Apply => {
@@ -67,7 +76,7 @@ impl<'a> Job<'a> {
                     // A removal was cut short between the tombstone and its deletion.
                     planned.after = Some(rollcall_core::plan::Closing::Forget);
                 }
-                self.apply(planned, &mut loaded, |location| plan_with(&inquiries, Some(location))).await
+                self.apply(planned, &mut loaded, |location| plan_with(&targets, &inquiries, Some(location))).await
             }
         };
         if let Some(only) = self.only_target() {
@@ -76,14 +85,17 @@ impl<'a> Job<'a> {
         outcome
     }
 
-    async fn read_targets(&self, record: Option<&Record>) -> Vec<TargetFacts<'a>> {
+    fn likely_name(&self, record: Option<&Record>) -> Option<String> {
+        let offered = self.cluster().map(|cluster| cluster.name.as_str());
+        record.and_then(Record::pinned_name).or(offered).or(record.map(|it| it.name.as_str())).map(str::to_owned)
+    }
+
+    async fn read_targets(&self, record: Option<&Record>, name: Option<&str>) -> Vec<TargetFacts<'a>> {
         let is_named = self.events.iter().any(|event| event.clusters.contains(&self.id.cluster));
         let is_ending = matches!(self.sighting(), Some(Sighting::Gone { .. }))
             || self.events.iter().any(|event| event.reason.is_command() || event.reason == EventReason::Deleted);
         // Most origins with no record and no cluster never had one. The sweep names those that left an entry.
         let may_have_entries = record.is_some() || self.cluster().is_some() || is_named || is_ending;
-        let offered = self.cluster().map(|cluster| cluster.name.as_str());
-        let name = record.and_then(Record::pinned_name).or(offered).or(record.map(|record| record.name.as_str()));
         let reads = self.engine.targets.iter().map(|target| async move {
             let query = Query {
                 instance: self.engine.instance.clone(),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::Object;
+use rollcall_core::names::is_dns_subdomain;
 use rollcall_core::{Observation, Origin, Reason, Result, Sighting, document, kubeconfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -72,6 +73,11 @@ impl Files {
                 format!("a file of manifests needs one Cluster API Cluster with its Secret, not {}", clusters.len());
             return Err(Reason::KubeconfigInvalid.because(why));
         };
+        if !is_dns_subdomain(cluster.name()) {
+            return Err(
+                Reason::NameInvalid.because("the Cluster's `metadata.name` is missing, or not valid in Kubernetes")
+            );
+        }
         let inspection = Capi.inspect(cluster);
         let secret = objects.iter().copied().find(|it| {
             let namespaces = [it.namespace(), cluster.namespace()];
