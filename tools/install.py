@@ -30,7 +30,7 @@ def python_packages() -> Path:
 
     def install() -> None:
         venv.create(PYTHON, with_pip=True, clear=True)
-        pip = [PYTHON / "bin" / "pip", "install", "--quiet", "--disable-pip-version-check"]
+        pip = [str(PYTHON / "bin" / "pip"), "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, "-r", requirements], check=True, stdout=sys.stderr)
 
     return once(PYTHON, requirements.read_text(), install)

@@ -66,6 +66,10 @@ pub enum CredentialKind {
     Aks,
 }
 
+impl CredentialKind {
+    pub const ALL: &[Self] = &[Self::Token, Self::Certificate, Self::Eks, Self::Gke, Self::Aks];
+}
+
 impl Credential {
     pub fn kind(&self) -> CredentialKind {
         match self {

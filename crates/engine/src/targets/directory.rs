@@ -148,7 +148,7 @@ impl Directory {
 
 impl Render for Directory {
     fn accepts(&self) -> &[CredentialKind] {
-        kubeconfig_file::ACCEPTS
+        CredentialKind::ALL
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

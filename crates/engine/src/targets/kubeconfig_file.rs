@@ -2,19 +2,12 @@
 
 use rollcall_clients::kubernetes::Object;
 use rollcall_core::plan::View;
-use rollcall_core::{Allowances, Content, CredentialKind, Entry, Labels, Registration, Variables, kubeconfig};
+use rollcall_core::{Allowances, Content, Entry, Labels, Registration, Variables, kubeconfig};
 use serde_json::{Value, json};
 
 use super::marks;
 
 const EXTENSION: &str = "rollcall.dev/entry";
-pub(super) const ACCEPTS: &[CredentialKind] = &[
-    CredentialKind::Token,
-    CredentialKind::Certificate,
-    CredentialKind::Eks,
-    CredentialKind::Gke,
-    CredentialKind::Aks,
-];
 
 pub(super) fn document(registration: &Registration, previous: Option<&Entry>) -> Value {
     let Content { mut labels, mut annotations, .. } = registration.merged(previous);

@@ -5,18 +5,11 @@ use base64::prelude::BASE64_STANDARD;
 use rollcall_core::document::Fault;
 use rollcall_core::names::{fingerprint, is_dns_label, is_dns_subdomain, printable};
 use rollcall_core::plan::View;
-use rollcall_core::{CloudIdentity, Content, Credential, CredentialKind, Endpoint, Labels, Reason, Result, Template};
+use rollcall_core::{CloudIdentity, Content, Credential, Endpoint, Labels, Reason, Result, Template};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-pub(super) const ACCEPTS: &[CredentialKind] = &[
-    CredentialKind::Token,
-    CredentialKind::Certificate,
-    CredentialKind::Eks,
-    CredentialKind::Gke,
-    CredentialKind::Aks,
-];
 pub(super) const SETTINGS: [&str; 4] = ["project", "namespaces", "clusterResources", "shard"];
 /// The keys of `config` that say how to connect. Any others are the operator's, and stay.
 const CONNECTION: [&str; 7] =

@@ -55,7 +55,7 @@ pub(in crate::targets) struct ClusterSecret(pub ClusterSettings);
 
 impl Render for ClusterSecret {
     fn accepts(&self) -> &[CredentialKind] {
-        cluster::ACCEPTS
+        CredentialKind::ALL
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
