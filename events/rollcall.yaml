@@ -7,6 +7,7 @@ sources:
     type: files
     path: clusters
     allowLoopback: true
+    webhookToken: {file: webhook-token.txt}
 targets:
   argocd:
     type: directory

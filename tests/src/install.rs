@@ -53,6 +53,17 @@ impl Install {
         self.write(&format!("clusters/{name}.yaml"), &workload.kubeconfig());
     }
 
+    /// As Cluster API's manifests, with more of the Cluster's `metadata`.
+    pub fn add_manifests(&self, key: &str, workload: &Workload, metadata: Value) {
+        let conditions = json!([{"type": "ControlPlaneInitialized", "status": "True"}]);
+        let secret = json!({"name": format!("{}-kubeconfig", metadata["name"].as_str().unwrap())});
+        let items = json!([
+            {"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "Cluster", "metadata": metadata, "status": {"conditions": conditions}},
+            {"kind": "Secret", "metadata": secret, "stringData": {"value": workload.kubeconfig()}},
+        ]);
+        self.write(&format!("clusters/{key}.yaml"), &json!({"kind": "List", "items": items}).to_string());
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -73,6 +84,11 @@ impl Install {
     /// A secret setting that holds `text`.
     pub fn secret(&self, text: &str) -> Value {
         json!({"file": self.write(&unique("secret"), text)})
+    }
+
+    /// Adds or replaces settings of a source or target, such as at `/targets/argocd`.
+    pub fn set(&mut self, at: &str, settings: Value) {
+        self.config.pointer_mut(at).unwrap().as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
     }
 
     pub fn save(&self) -> PathBuf {

@@ -11,6 +11,8 @@ mod process;
 pub mod proxy;
 mod server;
 pub mod stack;
+pub mod standins;
+pub mod targets;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::{FromRequest, Request, State};
 use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, Method, StatusCode, Uri};
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -20,11 +20,34 @@ pub struct Call {
     pub path: String,
     pub headers: HeaderMap,
     pub body: String,
+    pub bytes: Bytes,
+}
+
+impl<S: Sync> FromRequest<S> for Call {
+    type Rejection = StatusCode;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, StatusCode> {
+        let (head, body) = request.into_parts();
+        let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(|_| StatusCode::BAD_REQUEST)?;
+        let (path, body) = (head.uri.path_and_query().unwrap().to_string(), String::from_utf8_lossy(&bytes).into());
+        Ok(Self { method: head.method, path, headers: head.headers, body, bytes })
+    }
 }
 
 impl Call {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// The path's segments, decoded.
+    pub fn segments(&self) -> Vec<String> {
+        let segments = self.path.split('?').next().unwrap().split('/').skip(1);
+        segments.map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy().into()).collect()
+    }
+
+    pub fn query(&self, name: &str) -> Vec<String> {
+        let pairs = url::form_urlencoded::parse(self.path.split_once('?').unwrap_or_default().1.as_bytes());
+        pairs.filter(|(key, _)| key == name).map(|(_, value)| value.into()).collect()
     }
 
     /// For AWS, such as `PutSecretValue`.
@@ -55,6 +78,8 @@ impl Call {
 pub enum Fault {
     /// Answers in the service's place.
     Reply(u16, String),
+    /// A 429 with this header and value.
+    Throttle(&'static str, &'static str),
     /// Lets the call take effect, then cuts the connection.
     LoseReply,
     Hang,
@@ -97,7 +122,7 @@ impl Proxy {
             rule: Mutex::new(Box::new(|_| None)),
             cut: watch::Sender::default(),
         });
-        let router = Router::new().fallback(pass).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
+        let router = Router::new().fallback(pass).with_state(shared.clone());
         Self { server: if ca.is_empty() { Server::plain(router).await } else { Server::tls(router).await }, shared }
     }
 
@@ -136,19 +161,15 @@ impl Proxy {
     }
 }
 
-async fn pass(
-    State(shared): State<Arc<Shared>>,
-    method: Method,
-    uri: Uri,
-    mut headers: HeaderMap,
-    body: Bytes,
-) -> Response {
-    let path = uri.path_and_query().unwrap().to_string();
-    let call = Call { method, path, headers: headers.clone(), body: String::from_utf8_lossy(&body).into() };
+async fn pass(State(shared): State<Arc<Shared>>, call: Call) -> Response {
+    let (mut headers, body) = (call.headers.clone(), call.bytes.clone());
     shared.calls.lock().unwrap().push(call.clone());
     let fault = (shared.rule.lock().unwrap())(&call);
     match &fault {
         Some(Fault::Reply(code, body)) => return (StatusCode::from_u16(*code).unwrap(), body.clone()).into_response(),
+        Some(Fault::Throttle(name, value)) => {
+            return (StatusCode::TOO_MANY_REQUESTS, [(*name, *value)]).into_response();
+        }
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::Delay(delay)) => tokio::time::sleep(*delay).await,
         _ => {}

@@ -1,5 +1,6 @@
 //! What one config is wired into.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -11,23 +12,38 @@ use rollcall_engine::{Engine, LiveWorkloads, Mode, Observer, Parts, Scope, Sweep
 use tokio::time::Instant;
 
 use crate::config::Config;
+use crate::webhook::Tokens;
 
 pub struct App {
     pub config: Config,
     pub context: Context,
+    pub(crate) webhook_tokens: BTreeMap<String, Tokens>,
     aws: Arc<Aws>,
+    queues: Option<Queues>,
     engine: OnceLock<Arc<Engine>>,
 }
 
 impl App {
     pub(crate) fn new(config: Config, base: PathBuf, aws: Arc<Aws>) -> Self {
         let cloud = Arc::new(AwsCloud { aws: aws.clone(), eks: config.eks.clone() });
-        Self { config, context: Context { base, cloud }, aws, engine: OnceLock::new() }
+        let context = Context { base, cloud };
+        let queue = |config: &QueueConfig| Arc::new(SqsQueue::new(aws.clone(), config)) as Arc<dyn Queue>;
+        let private =
+            config.sources.iter().filter_map(|(id, it)| Some((id.clone(), queue(it.policy().queue.as_ref()?))));
+        let queues = config.queue.as_ref().map(|main| Queues { main: queue(main), private: private.collect() });
+        Self {
+            webhook_tokens: Tokens::of(&config.sources, &context),
+            config,
+            context,
+            aws,
+            queues,
+            engine: OnceLock::new(),
+        }
     }
 
     /// Built on first use: not every program needs the sources and targets.
     pub fn engine(&self) -> &Arc<Engine> {
-        let Self { config, context, aws, engine } = self;
+        let Self { config, context, aws, engine, .. } = self;
         engine.get_or_init(|| {
             let store = config.store();
             let targets = config.targets.iter().map(|(id, it)| (id.clone(), (it.policy().clone(), it.build(context))));
@@ -56,10 +72,7 @@ impl App {
 
     /// `None` if events are handled in process.
     pub fn queues(&self) -> Option<Queues> {
-        let own = self.config.sources.iter().filter_map(|(id, source)| {
-            Some((id.clone(), self.queue(source.policy().queue.as_ref()?) as Arc<dyn Queue>))
-        });
-        Some(Queues { main: self.queue(self.config.queue.as_ref()?), private: own.collect() })
+        self.queues.clone()
     }
 
     pub(crate) fn worker(&self, queues: Queues, observer: Arc<dyn Observer>) -> Worker {
@@ -74,7 +87,8 @@ impl App {
 
     /// A source with a queue of its own is out of our reach, so its worker is asked to sweep it.
     pub async fn sweep(&self, scope: &Scope, queues: &Queues, deadline: Instant) -> SweepReport {
-        let (far, near) = scope.sources.iter().cloned().partition(|source| queues.private.contains_key(source));
+        let (far, near): (BTreeSet<String>, _) =
+            scope.sources.iter().cloned().partition(|source| queues.private.contains_key(source));
         let near = Scope { sources: near, ..scope.clone() };
         let ask = async |source: &String| {
             let mut event = Event::sweep(source);
@@ -85,7 +99,6 @@ impl App {
             let sent = queues.send(vec![event]).await;
             sent.map_err(|problem| SweepProblem { source: Some(source.clone()), target: None, problem })
         };
-        let far: std::collections::BTreeSet<String> = far;
         let asked = futures::future::join_all(far.iter().map(ask));
         let (mut report, asked) = tokio::join!(self.engine().sweep(&near, queues, deadline), asked);
         for result in asked {

@@ -8,14 +8,16 @@ use futures::future::join_all;
 use rollcall_core::{Reason, Result};
 use rollcall_engine::queue::{MemoryQueue, Queue, Queues};
 use rollcall_engine::{Scope, forward};
+use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::{App, Setup};
+use crate::{App, Setup, listener};
 
 /// In memory, a message that keeps failing is dropped after this many deliveries, and left to the sweep.
 const DELIVERIES: u32 = 6;
 const LONGEST_SWEEP: Duration = Duration::from_secs(900);
+const LAST_REPLY: Duration = Duration::from_secs(5);
 const CONFIG_CHECK: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug, Default)]
@@ -27,9 +29,27 @@ pub struct Duties {
     pub sources: BTreeSet<String>,
 }
 
-/// Runs until `stop`, and starts afresh whenever the config changes.
-pub async fn run(setup: &Setup, duties: &Duties, stop: &CancellationToken) -> Result<()> {
+/// Runs until `stop`.
+pub async fn run(
+    setup: &Arc<Setup>,
+    duties: &Duties,
+    listener: Option<TcpListener>,
+    stop: &CancellationToken,
+) -> Result<()> {
     let in_process = Queues::one(Arc::new(MemoryQueue::new(DELIVERIES)));
+    let routes = listener::webhook_routes(setup.clone(), in_process.clone());
+    let server = listener.map(|it| {
+        tokio::spawn(axum::serve(it, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future())
+    });
+    let ended = follow(setup, duties, &in_process, stop).await;
+    if let Some(server) = server {
+        tokio::time::timeout(LAST_REPLY, server).await.ok();
+    }
+    ended
+}
+
+/// Starts afresh whenever the config changes.
+async fn follow(setup: &Setup, duties: &Duties, in_process: &Queues, stop: &CancellationToken) -> Result<()> {
     while !stop.is_cancelled() {
         let app = setup.app().await.map_err(|error| Reason::SettingUnavailable.because(error.to_string()))?;
         let (queues, pause) = (app.queues().unwrap_or_else(|| in_process.clone()), stop.child_token());

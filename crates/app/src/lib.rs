@@ -4,11 +4,13 @@ mod app;
 pub mod config;
 pub mod daemon;
 pub mod lambda;
+mod listener;
 mod local;
 pub mod logging;
 mod report;
 mod saved;
 mod setup;
+mod webhook;
 
 pub use app::App;
 pub use local::LocalRun;

@@ -27,7 +27,10 @@ impl Report {
 
     /// Drops the origins that have no cluster and never had one.
     pub fn without_absent(mut self) -> Self {
-        self.clusters.retain(|it| it.state != ClusterState::Absent || it.has_change() || it.has_failure());
+        let is_filtered =
+            |it: &Outcome| it.name.is_none() && it.problems.iter().any(|it| it.reason == Reason::Filtered);
+        self.clusters
+            .retain(|it| it.state != ClusterState::Absent && !is_filtered(it) || it.has_change() || it.has_failure());
         self
     }
 

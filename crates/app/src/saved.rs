@@ -2,8 +2,13 @@
 
 use aws_lambda_events::sqs::SqsEvent;
 use rollcall_core::{Event, Reason, Result};
+use rollcall_engine::Scope;
 use rollcall_engine::queue::Message;
+use rollcall_engine::sources::Notification;
 use serde_json::Value;
+
+use crate::App;
+use crate::webhook::{self, Delivery};
 
 pub enum Saved {
     Event(Event),
@@ -12,10 +17,42 @@ pub enum Saved {
         queue: String,
         messages: Vec<Message>,
     },
+    Notification(Notification),
+    /// A notification as the webhook got it, with its signature.
+    Delivery(Delivery),
 }
 
 impl Saved {
+    /// All or none. A bare notification goes to each source in `scope` that it could be meant for.
+    pub async fn events(self, app: &App, scope: &Scope) -> Result<Vec<Event>> {
+        let events = match self {
+            Self::Event(event) => vec![event],
+            Self::Batch { messages, .. } => {
+                messages.iter().map(|it| Event::parse(it.body.as_bytes())).collect::<Result<_>>()?
+            }
+            Self::Delivery(delivery) => {
+                delivery.events(app).await.map_err(|reply| Reason::EventUnreadable.because(reply.1))?
+            }
+            Self::Notification(notification) => {
+                let takers =
+                    app.config.sources.iter().filter(|(id, it)| scope.sources.contains(*id) && it.takes(&notification));
+                let events: Vec<_> = takers.map(|(id, source)| webhook::event(id, source, &notification)).collect();
+                if events.is_empty() {
+                    return Err(Reason::SourceUnknown.because("no source takes this organization's notifications"));
+                }
+                events.into_iter().flatten().collect()
+            }
+        };
+        events.iter().try_for_each(|event| app.engine().admit(event)).map(|()| events)
+    }
+
     pub fn parse(payload: Value) -> Result<Self> {
+        if payload.get("payload_version").is_some() {
+            return Notification::parse(payload.to_string().as_bytes()).map(Self::Notification);
+        }
+        if let Some(delivery) = Delivery::from_gateway(&payload) {
+            return Ok(Self::Delivery(delivery));
+        }
         if payload.get("Records").is_none() {
             return Event::parse(payload.to_string().as_bytes()).map(Self::Event);
         }

@@ -44,14 +44,14 @@ pub(crate) enum Format {
 pub(crate) enum Command {
     /// Sweep once and exit; with a queue, enqueue the work
     Sync(Sync),
-    /// Handle saved events: rollcall's own, and SQS batches
+    /// Handle saved events: rollcall's own, SQS batches and Terraform Cloud notifications
     Replay(Replay),
     /// Watch the Kubernetes sources, and send their changes to the queue
     Forward,
     /// Poll the queue and reconcile
     Work,
-    /// Forward, sweep and work in one process
-    Serve,
+    /// Forward, receive webhooks, sweep and work in one process
+    Serve(Listen),
     /// Show every cluster in every target; changes nothing
     Status {
         /// A name, or SOURCE/KEY
@@ -83,4 +83,11 @@ pub(crate) struct Replay {
     /// Send the events to the queue instead of handling them here
     #[arg(long, conflicts_with = "dry_run")]
     pub enqueue: bool,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct Listen {
+    /// The address for HTTP. Default: 127.0.0.1:8080 if there are webhooks to receive, and otherwise none
+    #[arg(long, env = "ROLLCALL_LISTEN", value_name = "IP:PORT")]
+    pub listen: Option<std::net::SocketAddr>,
 }

@@ -2,6 +2,7 @@
 
 use http::{HeaderMap, Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rollcall_core::document::Fault;
 use rollcall_core::{Certificates, Problem, Reason, Result, ServiceUrl};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,6 +30,12 @@ pub struct ServiceConfig {
     pub ca: Option<SecretRef>,
 }
 
+impl ServiceConfig {
+    pub fn require_token(&self) -> Result<(), Fault> {
+        self.token.as_ref().map(drop).ok_or_else(|| Fault::new(&["token"], "is required"))
+    }
+}
+
 pub struct Service {
     url: ServiceUrl,
     token: Option<SecretSetting>,
@@ -36,6 +43,7 @@ pub struct Service {
     client: Cached<reqwest::Client>,
 }
 
+#[derive(Clone)]
 pub struct Request {
     method: Method,
     path: String,
@@ -76,6 +84,11 @@ impl Reply {
     /// What the status means, if it is no success.
     pub fn problem(&self) -> Problem {
         of_status(&self.call, self.status, &self.headers)
+    }
+
+    /// A problem that the body shows, in our own words.
+    pub fn refusal(&self, reason: Reason, why: &str) -> Problem {
+        reason.because(format!("{}: {why}", self.call))
     }
 
     pub fn success(self) -> Result<Self> {

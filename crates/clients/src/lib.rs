@@ -8,6 +8,7 @@ mod http;
 pub mod kubernetes;
 pub mod retry;
 mod secret;
+pub mod terraform_cloud;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -63,6 +63,7 @@ reasons! {
     Wait {
         NotReady "not-ready" "Wait for the control plane."
         KubeconfigMissing "kubeconfig-missing" "Wait for the provider to write the kubeconfig."
+        OutputsUnsettled "outputs-unsettled" "Finish a full apply or destroy in the workspace."
     }
     Rejected {
         EventUnreadable "event-unreadable" "Fix the sender."
@@ -99,6 +100,7 @@ reasons! {
         RemovalHeld "removal-held" "Repair the source, or run `rollcall remove` if the cluster is really gone."
         StillPresent "still-present" "Delete the cluster or label it `rollcall.dev/ignore` first, or the sweep would register it again."
         OutputsAmbiguous "outputs-ambiguous" "Choose one with the source's `outputs`, or list all in `rollcall_clusters`."
+        OutputsHidden "outputs-hidden" "Let the token read the workspace's outputs, or leave it out with `workspaces`."
         OutputsInvalid "outputs-invalid" "Export the kubeconfig's content, or its parts, as root outputs."
     }
     Notice {

@@ -10,6 +10,13 @@ use crate::text_setting::text_setting;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ServiceUrl(String);
 
+impl ServiceUrl {
+    /// For a default that the code itself spells.
+    pub fn of_static(url: &'static str) -> Self {
+        Self(url.into())
+    }
+}
+
 impl FromStr for ServiceUrl {
     type Err = String;
 

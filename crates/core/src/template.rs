@@ -3,7 +3,7 @@ use std::str::FromStr;
 use crate::text_setting::text_setting;
 use crate::{Labels, Reason};
 
-const NAMES: [&str; 6] = ["name", "namespace", "source", "key", "cluster", "account"];
+const NAMES: [&str; 8] = ["name", "namespace", "source", "key", "cluster", "account", "workspace", "project"];
 const LABEL: &str = "labels.";
 
 /// What a template can refer to: its own names, and `labels.<key>`.

@@ -53,6 +53,11 @@ impl Query {
             .is_some_and(|ours| ours == entry.server() || canonical_server(ours) == canonical_server(entry.server()))
     }
 
+    /// The entry is ours and for the same server, so no other can be in the way.
+    pub fn is_settled_by(&self, entry: &Entry) -> bool {
+        self.owns(entry) && (self.server.is_none() || self.has_server(entry))
+    }
+
     pub fn concerns(&self, entry: &Entry) -> bool {
         self.owns(entry) || self.name.as_ref() == Some(&entry.name) || self.has_server(entry)
     }

@@ -3,7 +3,10 @@
 
 use rollcall_clients::kubernetes::Object;
 use rollcall_tests::credentials::Workload;
-use rollcall_tests::{Pipeline, eventually};
+use rollcall_tests::standins::StandIn;
+use rollcall_tests::standins::karpor::Karpor;
+use rollcall_tests::standins::terraform_cloud::{TerraformCloud, delivery};
+use rollcall_tests::{Function, Pipeline, eventually};
 use serde_json::json;
 
 fn step(text: &str) {
@@ -14,11 +17,16 @@ fn step(text: &str) {
 async fn main() {
     let mut pipeline = Pipeline::new().await;
     pipeline.env.insert("ROLLCALL_LOG", "info".into());
+    let (cloud, karpor) = (StandIn::<TerraformCloud>::start().await, StandIn::<Karpor>::start().await);
+    cloud.attach(&mut pipeline);
+    pipeline.config["targets"]["karpor"] = karpor.config(&pipeline, "karpor");
+    pipeline.set("/targets/karpor", json!({"selector": "search"}));
     step("Start `rollcall forward`, and put the rollcall-reconcile function behind a FIFO queue");
     pipeline.deploy().await;
     let forwarder = pipeline.spawn(&["forward"]);
     println!("queue      {}", pipeline.queue.url);
     cluster_api(&pipeline).await;
+    terraform_cloud(&pipeline, &cloud, &karpor).await;
     assert_eq!(forwarder.terminate().await, Some(0));
 }
 
@@ -51,4 +59,27 @@ async fn cluster_api(pipeline: &Pipeline) {
     pipeline.settled().await;
     pipeline.take_writes().iter().for_each(|write| println!("write      {write}"));
     println!("The entry is gone, and the secret is emptied and scheduled for deletion.");
+}
+
+async fn terraform_cloud(pipeline: &Pipeline, cloud: &StandIn<TerraformCloud>, karpor: &StandIn<Karpor>) {
+    let (webhook, id) = (Function::start(pipeline, "rollcall-webhook").await, cloud.state().add("edge"));
+    cloud.state().workspace(&id).tags = vec!["search".into()];
+    let notify = async |expected: &[&str]| {
+        let notification = cloud.state().notification(&id);
+        let reply = webhook.invoke(delivery(&cloud.token, &notification)).await.unwrap();
+        println!("webhook    {} {}", reply["statusCode"], reply.text("/body"));
+        pipeline.settled().await;
+        let names: Vec<String> = karpor.state().clusters.keys().cloned().collect();
+        println!("Karpor     holds {names:?}, after {} writes", karpor.proxy.take_writes().len());
+        assert_eq!(names, expected);
+    };
+    step("Apply the workspace `edge`, and sign its notification (Terraform Cloud and Karpor are stand-ins)");
+    cloud.state().apply(&id, json!({"kubeconfig": Workload::default().kubeconfig()}));
+    notify(&["edge"]).await;
+    step("A destroy fails, and takes the outputs with it");
+    cloud.state().fail_destroy(&id);
+    notify(&["edge"]).await;
+    step("A destroy finishes");
+    cloud.state().destroy(&id);
+    notify(&[]).await;
 }

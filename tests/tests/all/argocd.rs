@@ -14,7 +14,7 @@ async fn the_secret_has_argo_cds_form_and_follows_the_settings() {
     let plain = pipeline.config["targets"]["argocd"].clone();
     let settings =
         json!({"project": "team-{labels.team}", "namespaces": ["a", "b"], "clusterResources": true, "shard": 2});
-    pipeline.config["targets"]["argocd"].as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+    pipeline.set("/targets/argocd", settings);
     pipeline.management.create("prod", &workload, json!({"team": "blue"})).await;
     pipeline.management.create("teamless", &Workload::default(), json!({})).await;
     assert_eq!(reasons(&pipeline.sync().await), ["template-failed"]);

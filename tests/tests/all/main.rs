@@ -5,9 +5,14 @@
 mod argocd;
 mod capi;
 mod cargo_lambda;
+mod conformance;
 mod forward;
 mod function;
+mod outputs;
+mod rest_targets;
 mod secrets_manager;
+mod terraform_cloud;
+mod webhook;
 mod worker;
 
 use rollcall_app::Report;

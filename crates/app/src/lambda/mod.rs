@@ -1,6 +1,7 @@
 //! The functions' handlers, and their shared way of running under Lambda.
 
 mod reconcile;
+mod webhook;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ pub use reconcile::reconcile;
 use rollcall_core::{Problem, Reason, Result};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
+pub use webhook::webhook;
 
 use crate::logging::{self, LevelFilter};
 use crate::{App, Setup};

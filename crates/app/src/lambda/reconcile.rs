@@ -18,10 +18,9 @@ pub async fn reconcile(app: Arc<App>, payload: Value, deadline: Instant) -> Resu
             Ok(failures(app.worker(queues, Arc::new(())).handle(&*queue, &messages, deadline).await))
         }
         (Saved::Batch { messages, .. }, None) => Ok(failures(LocalRun::new(&app, Mode::Apply).batch(&messages).await)),
-        (Saved::Event(event), _) => {
-            app.engine().admit(&event)?;
+        (direct, _) => {
             let run = LocalRun::new(&app, Mode::Apply);
-            run.events(vec![event]).await;
+            run.events(direct.events(&app, &app.scope()).await?).await;
             Ok(json!(run.report()))
         }
     }

@@ -1,12 +1,14 @@
 //! `forward`, `work` and `serve`.
 
+use std::net::SocketAddr;
+
 use rollcall_app::daemon::{self, Duties};
 use tokio_util::sync::CancellationToken;
 
 use super::Invocation;
 use crate::exit::{Exit, Failure, Result, usage};
 
-pub(super) async fn run(call: &Invocation, duties: Duties) -> Result {
+pub(super) async fn run(call: &Invocation, duties: Duties, address: Option<SocketAddr>) -> Result {
     if call.scope.target.is_some() {
         return Err(usage("--target cannot narrow this command: all workers of a queue serve the same targets"));
     }
@@ -19,7 +21,15 @@ pub(super) async fn run(call: &Invocation, duties: Duties) -> Result {
     }
     let stop =
         stop_on_signal().map_err(|error| Failure(Exit::Failed, format!("cannot listen for signals: {error}")))?;
-    daemon::run(&call.setup, &duties, &stop).await?;
+    let has_webhooks = duties.sweep && call.app.config.sources.values().any(|it| !it.webhook_tokens().is_empty());
+    let listener = match address.or(has_webhooks.then(|| ([127, 0, 0, 1], 8080).into())) {
+        Some(address) => {
+            let bound = tokio::net::TcpListener::bind(address).await;
+            Some(bound.map_err(|error| usage(format!("cannot listen on {address} ({}); see --listen", error.kind())))?)
+        }
+        None => None,
+    };
+    daemon::run(&call.setup, &duties, listener, &stop).await?;
     Ok(Exit::Well)
 }
 

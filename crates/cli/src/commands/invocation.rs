@@ -18,7 +18,7 @@ use crate::exit::{Exit, Failure, Result, usage};
 use crate::output::{self, Tense, with_progress};
 
 pub(super) struct Invocation {
-    pub setup: Setup,
+    pub setup: Arc<Setup>,
     pub app: Arc<App>,
     pub scope: Scope,
     format: Format,
@@ -33,7 +33,7 @@ impl Invocation {
         require_known("target", cli.target.as_slice(), app.config.targets.keys().collect())?;
         let mut scope = Scope { target: cli.target.clone(), ..app.scope() };
         scope.sources.retain(|source| cli.source.is_empty() || cli.source.contains(source));
-        Ok(Self { setup, app, scope, format: cli.output })
+        Ok(Self { setup: Arc::new(setup), app, scope, format: cli.output })
     }
 
     pub(super) fn deadline(&self) -> Instant {

@@ -16,7 +16,7 @@ use crate::exit::{Exit, Result};
 use crate::output;
 
 pub(crate) async fn run(cli: Cli) -> Result {
-    let runs_long = matches!(cli.command, Command::Forward | Command::Work | Command::Serve);
+    let runs_long = matches!(cli.command, Command::Forward | Command::Work | Command::Serve(_));
     // The other commands print all that they would log.
     logging::start(match cli.verbose.saturating_add(runs_long.into()) {
         0 => LevelFilter::OFF,
@@ -29,10 +29,10 @@ pub(crate) async fn run(cli: Cli) -> Result {
         Command::Sync(args) => sync::sync(&start().await?, args).await,
         Command::Status { cluster } => sync::status(&start().await?, cluster.as_deref()).await,
         Command::Replay(args) => replay::replay(&start().await?, args).await,
-        Command::Forward => daemon::run(&start().await?, Duties { forward: true, ..duties }).await,
-        Command::Work => daemon::run(&start().await?, Duties { work: true, ..duties }).await,
-        Command::Serve => {
-            daemon::run(&start().await?, Duties { forward: true, work: true, sweep: true, ..duties }).await
+        Command::Forward => daemon::run(&start().await?, Duties { forward: true, ..duties }, None).await,
+        Command::Work => daemon::run(&start().await?, Duties { work: true, ..duties }, None).await,
+        Command::Serve(args) => {
+            daemon::run(&start().await?, Duties { forward: true, work: true, sweep: true, ..duties }, args.listen).await
         }
         Command::Validate => Ok(validate(&start().await?)),
         Command::Schema => {

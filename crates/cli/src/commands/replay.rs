@@ -2,7 +2,7 @@ use std::io::Read;
 use std::path::Path;
 
 use rollcall_app::{LocalRun, Saved};
-use rollcall_core::{Event, Reason, document};
+use rollcall_core::{Reason, document};
 use rollcall_engine::Mode;
 use serde_json::Value;
 
@@ -54,8 +54,11 @@ pub(super) async fn replay(call: &Invocation, args: &Replay) -> Result {
     let run = LocalRun::new(&call.app, if args.dry_run { Mode::DryRun } else { Mode::Apply });
     for payload in payloads {
         match payload {
-            Ok(Saved::Event(event)) => run.events(vec![event]).await,
             Ok(Saved::Batch { messages, .. }) => drop(run.batch(&messages).await),
+            Ok(single) => match single.events(&call.app, &call.scope).await {
+                Ok(events) => run.events(events).await,
+                Err(problem) => run.refuse(&problem),
+            },
             Err(problem) => run.refuse(&problem),
         }
     }
@@ -66,16 +69,8 @@ pub(super) async fn replay(call: &Invocation, args: &Replay) -> Result {
 async fn enqueue(call: &Invocation, payloads: impl Iterator<Item = rollcall_core::Result<Saved>>) -> Result {
     let (queues, mut events) = (call.queues()?, Vec::new());
     for payload in payloads {
-        match payload? {
-            Saved::Event(event) => events.push(event),
-            Saved::Batch { messages, .. } => {
-                for message in messages {
-                    events.push(Event::parse(message.body.as_bytes())?);
-                }
-            }
-        }
+        events.extend(payload?.events(&call.app, &call.scope).await?);
     }
-    events.iter().try_for_each(|event| call.app.engine().admit(event))?;
     let count = events.len();
     queues.send(events).await?;
     call.show_enqueued(count);

@@ -11,12 +11,12 @@ fn a_fault_is_named_with_its_line() {
         ("type: files", "type: file", "line 7: `sources.local.type` must be one of"),
         ("version: 1", "version: 2", "line 3: `version`"),
         ("instance: sample\n", "", "`instance` is required"),
-        ("env in (prod, staging)", "env in prod", "line 15: `targets.argocd.selector`"),
+        ("env in (prod, staging)", "env in prod", "line 16: `targets.argocd.selector`"),
         ("  local:", "  a/b:", "line 6: `sources.a/b`"),
         ("sources:", "store: {type: directory, prefx: a}\nsources:", "the nearest is `prefix`"),
         ("sources:", "queue: {url: \"https://127.0.0.1/1/q\"}\nsources:", "line 5: `queue.url` must name a FIFO queue"),
-        ("type: files\n    path: clusters", "type: capi", "line 6: `sources.local` needs exactly one of"),
-        ("type: files\n    path: clusters", "type: capi\n    kubeconfig: sample-token", "{secret: NAME}"),
+        ("targets:", "  m: {type: capi}\ntargets:", "line 11: `sources.m` needs exactly one of"),
+        ("targets:", "  m: {type: capi, kubeconfig: sample-token}\ntargets:", "{secret: NAME}"),
     ] {
         let samples = Samples::new();
         samples.edit("rollcall.yaml", from, to);

@@ -5,6 +5,9 @@ fn every_sample_replays() {
     let samples = Samples::new();
     samples.run("replay --dry-run changed.json", 3);
     assert_eq!(samples.json("replay sqs-batch.json", 0)["clusters"].as_array().unwrap().len(), 2);
+    for notification in ["notification-run-completed.json", "webhook-function-url.json", "webhook-api-gateway.json"] {
+        assert_eq!(samples.json(&format!("replay --dry-run {notification}"), 3)["clusters"][0]["name"], "edge");
+    }
     let names =
         std::fs::read_dir(samples.path("")).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
     let names: Vec<String> = names.filter(|name| name.ends_with(".json")).collect();

@@ -52,7 +52,7 @@ fn proof_removes_and_absence_does_not() {
     std::fs::remove_file(samples.path("clusters/lab.kubeconfig")).unwrap();
     let report = samples.json("sync", 0);
     let states: Vec<_> = report["clusters"].as_array().unwrap().iter().map(|it| &it["state"]).collect();
-    assert_eq!(states[..2], ["missing", "removed"]);
+    assert_eq!(states, ["registered", "missing", "removed", "registered"]);
     assert_eq!(FILES.map(|name| samples.path(name).exists()), [false, true, false]);
 
     std::fs::rename(samples.path("clusters"), samples.path("elsewhere")).unwrap();

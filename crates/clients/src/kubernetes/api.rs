@@ -7,10 +7,10 @@ use rollcall_core::names::printable;
 use rollcall_core::{Access, Problem, Reason, Result};
 use serde_json::{Value, json};
 
-use super::connection::{client_for, signed};
+use super::connection::{client_for, service_client, signed};
 use super::{Connection, Object};
 use crate::failure::{CALL_TIMEOUT, cause, of_status};
-use crate::{Cached, Context, escape};
+use crate::{Cached, Context, ServiceConfig, escape};
 
 /// Small pages bound the memory of a listing.
 const PAGE: usize = 200;
@@ -20,6 +20,7 @@ pub struct Kube(Arc<Way>);
 
 enum Way {
     Configured(Box<Connection>, Context, Cached<Client>),
+    Service(ServiceConfig, Context, Cached<Client>),
     Direct(Client),
 }
 
@@ -43,6 +44,11 @@ impl Kube {
         Self(Arc::new(Way::Configured(Box::new(connection.clone()), context.clone(), Cached::default())))
     }
 
+    /// A service that has a Kubernetes-style API of its own.
+    pub fn service(config: &ServiceConfig, context: &Context) -> Self {
+        Self(Arc::new(Way::Service(config.clone(), context.clone(), Cached::default())))
+    }
+
     /// A workload cluster, by the access that its source gave.
     pub async fn workload(access: &Access, context: &Context) -> Result<Self> {
         Self::direct(&signed(access.clone(), context, false).await?)
@@ -55,13 +61,14 @@ impl Kube {
     pub async fn client(&self) -> Result<Client> {
         match &*self.0 {
             Way::Configured(connection, context, cached) => cached.get(connection.client(context)).await,
+            Way::Service(config, context, cached) => cached.get(service_client(config, context)).await,
             Way::Direct(client) => Ok(client.clone()),
         }
     }
 
     /// Makes the next call read its credentials again.
     pub async fn reconnect(&self) {
-        if let Way::Configured(.., cached) = &*self.0 {
+        if let Way::Configured(.., cached) | Way::Service(.., cached) = &*self.0 {
             cached.forget().await;
         }
     }

@@ -5,12 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use rollcall_core::document::Fault;
-use rollcall_core::{Access, Allowances, CloudIdentity, Credential, Problem, Reason, Result, kubeconfig};
+use rollcall_core::{Access, Allowances, Certificates, CloudIdentity, Credential, Problem, Reason, Result, kubeconfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::failure::{CONNECT_TIMEOUT, cause};
-use crate::{Context, EksCluster, SecretRef};
+use crate::{Context, EksCluster, SecretRef, ServiceConfig};
 
 /// How to reach a Kubernetes API. There is no default, so that nothing lands in whichever cluster is current.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -114,6 +114,18 @@ pub(super) fn client_for(Access { endpoint, credential }: &Access) -> Result<Cli
         Credential::Cloud { token: None, .. } => {
             return Err(Reason::Unauthorized.because(format!("rollcall cannot itself use the {}", credential.kind())));
         }
+    }
+    finish(config)
+}
+
+pub(super) async fn service_client(service: &ServiceConfig, context: &Context) -> Result<Client> {
+    let mut config = Config::new(service.url.to_string().parse().map_err(|_| unusable("`url` is no valid URI"))?);
+    if let Some(ca) = &service.ca {
+        let ca = Certificates::parse(ca.read(context).await?.expose().as_bytes());
+        config.root_cert = Some(ca.ok_or_else(|| unusable("`ca` holds no PEM certificate"))?.der().to_vec());
+    }
+    if let Some(token) = &service.token {
+        config.auth_info.token = Some(token.read(context).await?.expose().into());
     }
     finish(config)
 }

@@ -126,6 +126,8 @@ fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
             plan.note(problem.clone());
             removal::absent(facts, known, plan);
         }
+        // Most workspaces never had a cluster.
+        Sighting::Unusable { problem, .. } if known.is_none() && problem.reason == Reason::OutputsUnsettled => {}
         Sighting::Unusable { problem, .. } => {
             plan.outcome.state = ClusterState::Waiting;
             plan.note(problem.clone());

@@ -14,6 +14,8 @@ use serde_json::Value;
 
 use super::capi::Capi;
 use super::kubernetes::Kind;
+use super::outputs::{self, Mapping, Reading};
+use super::terraform_cloud::WebhookTokens;
 use super::{Found, SourcePolicy};
 use crate::{Listed, Source, Standing, files};
 
@@ -22,9 +24,15 @@ const EXTENSIONS: [&str; 8] = [".yaml", ".yml", ".json", ".kubeconfig", ".conf",
 const SKIPPED: [&str; 3] = [".md", ".bak", "~"];
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct FilesConfig {
     /// The folder.
     path: PathBuf,
+    /// For files that `terraform output -json` wrote.
+    #[serde(default)]
+    pub(super) outputs: Mapping,
+    /// Takes Terraform Cloud's notifications, each for the file that is named after the workspace.
+    pub(super) webhook_token: Option<WebhookTokens>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
 }
@@ -33,6 +41,7 @@ pub(super) struct Files {
     id: String,
     folder: PathBuf,
     policy: SourcePolicy,
+    mapping: Mapping,
 }
 
 fn key_of(file: &str) -> Option<&str> {
@@ -42,7 +51,12 @@ fn key_of(file: &str) -> Option<&str> {
 
 impl Files {
     pub(super) fn new(id: &str, config: &FilesConfig, context: &Context) -> Self {
-        Self { id: id.into(), folder: context.path(&config.path), policy: config.policy.clone() }
+        Self {
+            id: id.into(),
+            folder: context.path(&config.path),
+            policy: config.policy.clone(),
+            mapping: config.outputs.clone(),
+        }
     }
 
     fn no_folder(&self) -> rollcall_core::Problem {
@@ -51,11 +65,16 @@ impl Files {
 
     fn interpret(&self, origin: &Origin, bytes: &[u8]) -> Result<Observation> {
         let first = document::first(bytes)?;
+        let found =
+            Found { name: origin.key.clone(), names: vec![("workspace", origin.key.clone())], ..Found::default() };
+        if let Some(outputs) = outputs::printed(&first) {
+            let reading = Reading { origin: origin.clone(), policy: &self.policy, mapping: &self.mapping, found };
+            return Ok(reading.observe(&outputs));
+        }
         let sighting = if first["kind"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("config")) {
             self.manifests(origin, document::all(bytes)?)?
         } else {
             let access = kubeconfig::from_value(&first, self.policy.allowed)?;
-            let found = Found { name: origin.key.clone(), ..Found::default() };
             Sighting::Present(Box::new(self.policy.cluster(&origin.cluster(""), &found, access)?))
         };
         Ok(Observation::single(None, sighting))
@@ -92,6 +111,10 @@ impl Files {
 
 #[async_trait]
 impl Source for Files {
+    fn is_keyed(&self) -> bool {
+        true
+    }
+
     async fn list(&self) -> Result<Vec<Listed>> {
         let children = files::children(&self.folder)?.ok_or_else(|| self.no_folder())?;
         let keys: BTreeSet<&str> =

@@ -3,15 +3,18 @@
 mod capi;
 mod files;
 mod kubernetes;
+mod outputs;
 mod policy;
+mod terraform_cloud;
 
 use std::sync::Arc;
 
 pub use policy::{Found, SourcePolicy};
-use rollcall_clients::Context;
+use rollcall_clients::{Context, SecretRef};
 use rollcall_core::document::Fault;
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use terraform_cloud::{Notification, is_signed};
 
 use crate::Source;
 use kubernetes::{KubernetesConfig, KubernetesSource};
@@ -23,6 +26,8 @@ pub enum SourceConfig {
     Capi(KubernetesConfig),
     /// The files of a folder.
     Files(files::FilesConfig),
+    /// The workspaces of an HCP Terraform or Terraform Enterprise organization.
+    TerraformCloud(terraform_cloud::TerraformCloudConfig),
 }
 
 impl SourceConfig {
@@ -30,6 +35,7 @@ impl SourceConfig {
         match self {
             Self::Capi(config) => &config.policy,
             Self::Files(config) => &config.policy,
+            Self::TerraformCloud(config) => &config.policy,
         }
     }
 
@@ -38,12 +44,39 @@ impl SourceConfig {
         matches!(self, Self::Capi(_))
     }
 
+    pub fn webhook_tokens(&self) -> &[SecretRef] {
+        let tokens = match self {
+            Self::Files(config) => &config.webhook_token,
+            Self::TerraformCloud(config) => &config.webhook_token,
+            _ => &None,
+        };
+        tokens.as_ref().map_or(&[], |tokens| tokens.as_slice())
+    }
+
+    /// Whether a notification could be meant for this source.
+    pub fn takes(&self, notification: &Notification) -> bool {
+        match self {
+            Self::Files(config) => config.webhook_token.is_some(),
+            Self::TerraformCloud(config) => {
+                notification.organization.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(&config.organization))
+            }
+            _ => false,
+        }
+    }
+
+    /// The origin that a notification asks us to look at, if any.
+    pub fn notified_key(&self, notification: &Notification) -> Option<String> {
+        let key = if matches!(self, Self::Files(_)) { notification.name() } else { notification.key() };
+        key.filter(|_| self.takes(notification))
+    }
+
     /// The rules that a schema cannot state.
     pub fn validate(&self) -> Result<(), Fault> {
         self.policy().validate()?;
         match self {
             Self::Capi(config) => config.connection.validate(),
-            Self::Files(_) => Ok(()),
+            Self::Files(config) => config.outputs.validate(),
+            Self::TerraformCloud(config) => config.validate(),
         }
     }
 
@@ -52,6 +85,7 @@ impl SourceConfig {
         match self {
             Self::Capi(config) => Arc::new(KubernetesSource::new(id, config, capi::Capi, context)),
             Self::Files(config) => Arc::new(files::Files::new(id, config, context)),
+            Self::TerraformCloud(config) => Arc::new(terraform_cloud::Workspaces::new(id, config, context)),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! The settings that every source has, which turn what it found into a cluster.
 
 use rollcall_core::document::Fault;
-use rollcall_core::labels::{CopyPolicy, is_reserved};
+use rollcall_core::labels::{CopyPolicy, IGNORE, is_ignored, is_reserved};
 use rollcall_core::names::{is_cluster_name, is_label_key, is_label_value, printable};
-use rollcall_core::{Access, Allowances, Cluster, ClusterId, Labels, Reason, Result, Template, Variables};
+use rollcall_core::{Access, Allowances, Cluster, ClusterId, Freeze, Labels, Reason, Result, Template, Variables};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,12 +29,21 @@ pub struct Found {
     pub namespace: Option<String>,
     /// The AWS account, where the source shows it.
     pub account: Option<String>,
+    /// Further variables for templates.
+    pub names: Vec<(&'static str, String)>,
     pub uid: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
     /// Copied whatever the policy says, because the cluster itself asks for it.
     pub carried_labels: Labels,
     pub carried_annotations: Labels,
+}
+
+impl Found {
+    pub(super) fn freeze(&self) -> Option<Freeze> {
+        is_ignored(&self.labels, &self.annotations)
+            .then(|| Freeze { why: Reason::Frozen.because(format!("it is marked `{IGNORE}`")), moving: false })
+    }
 }
 
 impl SourcePolicy {
@@ -59,7 +68,11 @@ impl SourcePolicy {
             ("cluster", Some(&id.cluster)),
         ];
         Variables {
-            names: names.into_iter().filter_map(|(name, value)| Some((name, value?.clone()))).collect(),
+            names: names
+                .into_iter()
+                .filter_map(|(name, value)| Some((name, value?.clone())))
+                .chain(found.names.clone())
+                .collect(),
             labels: found.labels.clone().into_iter().chain(self.labels.set.clone()).collect(),
         }
     }

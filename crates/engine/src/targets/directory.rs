@@ -9,7 +9,7 @@ use rollcall_clients::kubernetes::{Object, Resource};
 use rollcall_clients::{Context, lock};
 use rollcall_core::document::Fault;
 use rollcall_core::names::fingerprint;
-use rollcall_core::plan::{Render, View};
+use rollcall_core::plan::{Render, TargetPolicy, View};
 use rollcall_core::{Content, CredentialKind, Entry, Reason, Registration, Result, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -48,7 +48,7 @@ enum Format {
 }
 
 impl Settings for DirectoryConfig {
-    fn validate(&self) -> Result<(), Fault> {
+    fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.cluster.validate()
     }
 

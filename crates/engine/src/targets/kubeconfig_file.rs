@@ -10,8 +10,7 @@ use super::marks;
 const EXTENSION: &str = "rollcall.dev/entry";
 
 pub(super) fn document(registration: &Registration, previous: Option<&Entry>) -> Value {
-    let Content { mut labels, mut annotations, .. } = registration.merged(previous);
-    marks::write(&registration.mark, &mut labels, &mut annotations);
+    let Content { labels, annotations, .. } = marks::merged(registration, previous);
     let mut config =
         kubeconfig::document(registration.name(), &registration.endpoint, registration.credential.as_ref());
     config["extensions"] = json!([{"name": EXTENSION, "extension": {"labels": labels, "annotations": annotations}}]);

@@ -1,7 +1,7 @@
 //! A mark as labels and annotations.
 
 use rollcall_core::labels::is_reserved;
-use rollcall_core::{Labels, Mark, Origin, Registration};
+use rollcall_core::{Content, Entry, Labels, Mark, Origin, Registration};
 use serde_json::{Map, Value, json};
 
 pub(super) const INSTANCE: &str = "rollcall.dev/instance";
@@ -45,4 +45,11 @@ pub(super) fn released() -> Value {
 pub(super) fn patch<'a>(set: Labels, dropped: impl IntoIterator<Item = &'a String>) -> Map<String, Value> {
     let dropped = dropped.into_iter().map(|key| (key.clone(), Value::Null));
     dropped.chain(set.into_iter().map(|(key, value)| (key, value.into()))).collect()
+}
+
+/// The whole maps after a write, for targets that replace them.
+pub(super) fn merged(registration: &Registration, previous: Option<&Entry>) -> Content {
+    let mut content = registration.merged(previous);
+    write(&registration.mark, &mut content.labels, &mut content.annotations);
+    content
 }

@@ -2,10 +2,13 @@
 
 mod argocd;
 mod directory;
+mod http;
 mod index;
+mod karpor;
 mod kubeconfig_file;
 mod marks;
 mod objects;
+mod remote;
 
 use std::sync::Arc;
 
@@ -22,6 +25,12 @@ use crate::Target;
 pub enum TargetConfig {
     /// Argo CD's cluster Secrets.
     Argocd(Configured<argocd::SecretsConfig>),
+    /// Argo CD's REST API.
+    ArgocdApi(Configured<argocd::ApiConfig>),
+    /// Karpor.
+    Karpor(Configured<karpor::KarporConfig>),
+    /// A registry of your own, behind rollcall's JSON contract.
+    Http(Configured<http::HttpConfig>),
     /// One file for each cluster. The files hold credentials.
     Directory(Configured<directory::DirectoryConfig>),
 }
@@ -37,7 +46,7 @@ pub struct Configured<T> {
 /// A target's own settings.
 trait Settings {
     /// The rules that a schema cannot state.
-    fn validate(&self) -> Result<(), Fault> {
+    fn validate(&self, _policy: &TargetPolicy) -> Result<(), Fault> {
         Ok(())
     }
 
@@ -49,6 +58,9 @@ impl TargetConfig {
     fn parts(&self) -> (&dyn Settings, &TargetPolicy) {
         match self {
             Self::Argocd(it) => (&it.own, &it.policy),
+            Self::ArgocdApi(it) => (&it.own, &it.policy),
+            Self::Karpor(it) => (&it.own, &it.policy),
+            Self::Http(it) => (&it.own, &it.policy),
             Self::Directory(it) => (&it.own, &it.policy),
         }
     }
@@ -66,7 +78,7 @@ impl TargetConfig {
         if policy.auth == Auth::ServiceAccount && policy.service_account.lifetime.0.as_secs() < 3600 {
             return Err(Fault::new(&["serviceAccount", "lifetime"], "must be at least 1h"));
         }
-        own.validate()
+        own.validate(policy)
     }
 
     pub fn build(&self, context: &Context) -> Arc<dyn Target> {

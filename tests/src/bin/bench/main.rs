@@ -2,9 +2,18 @@
 #![allow(clippy::unwrap_used)]
 
 mod function;
+mod webhook;
+
+use std::time::Duration;
 
 /// A figure's name, and what was measured.
 type Row = (String, String);
+
+fn percentiles(mut times: Vec<Duration>) -> String {
+    times.sort();
+    let at = |percent: usize| times[(times.len() * percent).div_ceil(100) - 1].as_secs_f64() * 1000.0;
+    format!("p50 {:.1} ms, p99 {:.1} ms", at(50), at(99))
+}
 
 #[tokio::main]
 async fn main() {
@@ -16,4 +25,5 @@ async fn main() {
     };
     println!("| Figure | Measured |\n|---|---|");
     run("memory", Box::pin(function::memory())).await;
+    run("webhook", Box::pin(webhook::latency())).await;
 }

@@ -1,7 +1,6 @@
 //! What one object says about its cluster. Pure, so that files of manifests are read by the same rules.
 
 use rollcall_clients::kubernetes::Object;
-use rollcall_core::labels::{IGNORE, is_ignored};
 use rollcall_core::{Access, Freeze, Origin, Problem, Reason, Result, Sighting};
 use serde_json::Value;
 
@@ -30,8 +29,7 @@ impl Inspection {
             annotations: object.annotations(),
             ..Found::default()
         };
-        let freeze = is_ignored(&found.labels, &found.annotations)
-            .then(|| Freeze { why: Reason::Frozen.because(format!("it is marked `{IGNORE}`")), moving: false });
+        let freeze = found.freeze();
         let secret_keys = secret_keys.iter().map(|key| (*key).to_owned()).collect();
         Self { found, freeze, deleting: object.is_deleting(), waiting: None, secret, secret_keys }
     }

@@ -6,7 +6,7 @@ use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_core::document::Fault;
 use rollcall_core::names::object_name;
-use rollcall_core::plan::{Render, View};
+use rollcall_core::plan::{Render, TargetPolicy, View};
 use rollcall_core::{Content, CredentialKind, Entry, Labels, Registration, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use crate::Target;
 use crate::targets::Settings;
 use crate::targets::objects::{Layout, Objects, Parsed, secret_data};
 
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 const ACTIVE: &str = "cluster";
 const STAGED: &str = "rollcall-pending";
 
@@ -38,7 +38,7 @@ pub(in crate::targets) fn default_namespace() -> String {
 }
 
 impl Settings for SecretsConfig {
-    fn validate(&self) -> Result<(), Fault> {
+    fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.connection.validate().and(self.cluster.validate())
     }
 

@@ -2,7 +2,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rollcall_clients::kubernetes::{Object, Resource};
 use rollcall_core::plan::Render;
-use rollcall_core::{Content, Entry, EntryState, Labels, Registration};
+use rollcall_core::{Content, Entry, EntryState, Labels, Mark, Registration};
 use serde_json::{Value, json};
 
 use crate::targets::marks;
@@ -27,9 +27,18 @@ pub(in crate::targets) trait Layout: Render + 'static {
         None
     }
 
+    fn mark(&self, object: &Value) -> Option<Mark> {
+        marks::read(&object.labels(), &object.annotations())
+    }
+
+    /// A merge patch that drops what of the mark is outside `metadata`.
+    fn unmarked(&self, _entry: &Entry) -> Value {
+        json!({})
+    }
+
     fn entry(&self, object: &Value) -> Entry {
         let (parsed, labels, annotations) = (self.parse(object), object.labels(), object.annotations());
-        let mark = marks::read(&labels, &annotations);
+        let mark = self.mark(object);
         let marked_name = || mark.as_ref().map(|mark| mark.name.clone()).filter(|name| !name.is_empty());
         Entry {
             handle: object.name().into(),

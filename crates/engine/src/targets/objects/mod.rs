@@ -101,9 +101,7 @@ impl<L: Layout> Target for Objects<L> {
             Some(handle) => self.collection.get(handle).await?,
             None => None,
         };
-        if let Some(own) =
-            usual.as_ref().filter(|it| query.owns(it) && (query.server.is_none() || query.has_server(it)))
-        {
+        if let Some(own) = usual.as_ref().filter(|it| query.is_settled_by(it)) {
             return Ok(vec![own.clone()]);
         }
         // A new address must be checked against what is there now; so must an absence that would end a record.
@@ -158,6 +156,8 @@ impl<L: Layout> Target for Objects<L> {
     }
 
     async fn release(&self, entry: &Entry) -> Result<()> {
-        self.collection.update(entry, json!({"metadata": marks::released()})).await.map(drop)
+        let mut patch = self.collection.layout.unmarked(entry);
+        patch["metadata"] = marks::released();
+        self.collection.update(entry, patch).await.map(drop)
     }
 }

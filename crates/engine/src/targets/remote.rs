@@ -1,0 +1,158 @@
+//! The one implementation of every target behind a REST API of its own. Such an API may have no preconditions
+//! and no rule against duplicates, so a write is checked before, and a new entry is read back after.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rollcall_core::plan::{Render, View};
+use rollcall_core::{Content, CredentialKind, Entry, Reason, Registration, Result};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::{Query, Target};
+
+#[async_trait]
+pub(super) trait Registry: Render + 'static {
+    /// Whether the service itself refuses a write to an entry that has changed.
+    const IS_CONDITIONAL: bool = false;
+
+    /// Where the cluster's entry would be, if that follows from its name or its server.
+    fn handle(&self, query: &Query) -> Option<String>;
+
+    async fn get(&self, handle: &str) -> Result<Option<Entry>>;
+
+    async fn list(&self) -> Result<Vec<Entry>>;
+
+    /// The entries with the query's owner or server, if the service can tell without a full listing.
+    async fn search(&self, _query: &Query) -> Result<Option<Vec<Entry>>> {
+        Ok(None)
+    }
+
+    /// `merged` is the entry whose foreign labels the new one takes over.
+    async fn create(&self, registration: &Registration, merged: Option<&Entry>) -> Result<()>;
+
+    async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()>;
+
+    async fn delete(&self, entry: &Entry) -> Result<()>;
+
+    async fn unmark(&self, entry: &Entry) -> Result<()>;
+
+    /// Whether the change needs a new entry.
+    fn must_replace(&self, _registration: &Registration, _previous: &Entry) -> bool {
+        false
+    }
+}
+
+pub(super) struct Remote<R> {
+    registry: R,
+    /// With the time at which it was asked for.
+    listing: Mutex<Option<(Instant, Arc<Vec<Entry>>)>>,
+}
+
+impl<R: Registry> Remote<R> {
+    pub(super) fn new(registry: R) -> Self {
+        Self { registry, listing: Mutex::default() }
+    }
+
+    /// From a listing that began after this call did. All who wait for one share it.
+    async fn concerned(&self, query: &Query) -> Result<Vec<Entry>> {
+        let asked = Instant::now();
+        let entries = match self.registry.search(query).await? {
+            Some(found) => Arc::new(found),
+            None => {
+                let mut slot = self.listing.lock().await;
+                let fresh = match slot.take().filter(|(began, _)| *began > asked) {
+                    Some(fresh) => fresh,
+                    None => (Instant::now(), Arc::new(self.registry.list().await?)),
+                };
+                slot.insert(fresh).1.clone()
+            }
+        };
+        Ok(entries.iter().filter(|entry| query.concerns(entry)).cloned().collect())
+    }
+
+    /// Whether the entry still exists. It is a conflict if it does, but has changed.
+    async fn is_as_read(&self, entry: &Entry) -> Result<bool> {
+        if R::IS_CONDITIONAL {
+            return Ok(true);
+        }
+        match self.registry.get(&entry.handle).await? {
+            Some(now) if (&now.uid, &now.version) != (&entry.uid, &entry.version) => Err(changed()),
+            found => Ok(found.is_some()),
+        }
+    }
+
+    async fn require_as_read(&self, entry: &Entry) -> Result<()> {
+        if self.is_as_read(entry).await? { Ok(()) } else { Err(changed()) }
+    }
+
+    /// Whoever sees a rival backs out. If both do, their retries come at different times.
+    async fn create(&self, registration: &Registration, replaced: Option<&Entry>) -> Result<()> {
+        self.registry.create(registration, replaced).await?;
+        let query = Query::for_registration(registration);
+        let mut entries = self.concerned(&query).await?;
+        entries.retain(|entry| replaced.is_none_or(|old| old.handle != entry.handle));
+        let (own, rivals): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| query.owns(entry));
+        if rivals.is_empty() {
+            return Ok(());
+        }
+        for entry in own {
+            self.registry.delete(entry).await?;
+        }
+        Err(Reason::Conflict.because("another entry with this name or server appeared meanwhile"))
+    }
+}
+
+fn changed() -> rollcall_core::Problem {
+    Reason::Conflict.because("the entry changed after it was read")
+}
+
+impl<R: Registry> Render for Remote<R> {
+    fn accepts(&self) -> &[CredentialKind] {
+        self.registry.accepts()
+    }
+
+    fn render(&self, view: &View<'_>) -> Result<Content> {
+        self.registry.render(view)
+    }
+}
+
+#[async_trait]
+impl<R: Registry> Target for Remote<R> {
+    async fn read(&self, query: &Query) -> Result<Vec<Entry>> {
+        let usual = match self.registry.handle(query) {
+            Some(handle) => self.registry.get(&handle).await?,
+            None => None,
+        };
+        if let Some(own) = usual.as_ref().filter(|it| query.is_settled_by(it)) {
+            return Ok(vec![own.clone()]);
+        }
+        let mut entries = self.concerned(query).await?;
+        entries.extend(usual.filter(|usual| entries.iter().all(|entry| entry.handle != usual.handle)));
+        Ok(entries)
+    }
+
+    async fn list(&self) -> Result<Vec<Entry>> {
+        self.registry.list().await
+    }
+
+    async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
+        let Some(previous) = previous else { return self.create(registration, None).await };
+        self.require_as_read(previous).await?;
+        if !self.registry.must_replace(registration, previous) {
+            return self.registry.update(registration, previous).await;
+        }
+        // In this order the cluster is never unregistered.
+        self.create(registration, Some(previous)).await?;
+        self.registry.delete(previous).await
+    }
+
+    async fn remove(&self, entry: &Entry) -> Result<()> {
+        if self.is_as_read(entry).await? { self.registry.delete(entry).await } else { Ok(()) }
+    }
+
+    async fn release(&self, entry: &Entry) -> Result<()> {
+        self.require_as_read(entry).await?;
+        self.registry.unmark(entry).await
+    }
+}

@@ -1,0 +1,66 @@
+//! Each kind of target as the conformance suite sees it: from the platform's side, past rollcall's own client.
+
+mod directory;
+mod objects;
+mod services;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rollcall_core::Labels;
+use serde_json::Value;
+
+use crate::Install;
+use crate::credentials::Workload;
+use crate::proxy::Proxy;
+
+/// An entry, as the platform holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Held {
+    pub name: String,
+    pub server: String,
+    /// Text in which the credential can be found.
+    pub credential: String,
+    pub labels: Labels,
+    /// Changes if the entry is made anew.
+    pub identity: String,
+    pub whole: Value,
+}
+
+#[async_trait]
+pub trait Platform: Send + Sync {
+    fn config(&self, install: &Install) -> Value;
+
+    /// `None` where there are no calls to break.
+    fn proxy(&self) -> Option<Arc<Proxy>>;
+
+    async fn held(&self) -> Vec<Held>;
+
+    /// An entry that somebody made by hand.
+    async fn plant(&self, name: &str, workload: &Workload);
+
+    /// Sets the label `theirs` on an entry, as somebody else would. Says whether the platform has labels.
+    async fn label(&self, name: &str) -> bool;
+
+    /// A cluster that can be registered here.
+    fn workload(&self) -> Workload {
+        Workload::default()
+    }
+
+    fn holds_credentials(&self) -> bool {
+        true
+    }
+}
+
+pub async fn platform(kind: &str, install: &Install) -> Box<dyn Platform> {
+    use crate::standins::{StandIn, argocd, karpor, registry};
+    match kind {
+        "argocd" => Box::new(objects::argocd().await),
+        "argocd_api" => Box::new(StandIn::<argocd::ArgoCd>::start().await),
+        "directory" => Box::new(directory::Directory(install.path("out"))),
+        "http" => Box::new(StandIn::<registry::Registry>::start().await),
+        "karpor" => Box::new(StandIn::<karpor::Karpor>::start().await),
+        "karpor_kubernetes" => Box::new(objects::karpor().await),
+        other => panic!("no platform is called {other}"),
+    }
+}

@@ -1,0 +1,121 @@
+//! The platforms that are stand-ins.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rollcall_clients::kubernetes::Object;
+use serde_json::{Value, json};
+
+use super::{Held, Platform};
+use crate::Install;
+use crate::credentials::Workload;
+use crate::proxy::Proxy;
+use crate::standins::argocd::ArgoCd;
+use crate::standins::karpor::Karpor;
+use crate::standins::registry::Registry;
+use crate::standins::{Service, StandIn};
+
+pub(super) trait Holder: Service {
+    const TYPE: &str;
+    fn held(&self) -> Vec<Held>;
+    fn plant(&mut self, name: &str, workload: &Workload);
+    fn label(&mut self, name: &str) -> bool;
+}
+
+#[async_trait]
+impl<S: Holder> Platform for StandIn<S> {
+    fn config(&self, install: &Install) -> Value {
+        self.config(install, S::TYPE)
+    }
+
+    fn proxy(&self) -> Option<Arc<Proxy>> {
+        Some(self.proxy.clone())
+    }
+
+    async fn held(&self) -> Vec<Held> {
+        self.state().held()
+    }
+
+    async fn plant(&self, name: &str, workload: &Workload) {
+        self.state().plant(name, workload);
+    }
+
+    async fn label(&self, name: &str) -> bool {
+        self.state().label(name)
+    }
+}
+
+fn flat(cluster: &Value, credential: &str) -> Held {
+    Held {
+        name: cluster.text("/name").into(),
+        server: cluster.text("/server").into(),
+        credential: cluster[credential].to_string(),
+        labels: cluster.map("/labels"),
+        identity: String::new(),
+        whole: cluster.clone(),
+    }
+}
+
+pub(super) fn karpor_cluster(cluster: &Value) -> Held {
+    Held {
+        name: cluster.name().into(),
+        server: cluster.text("/spec/access/endpoint").into(),
+        credential: cluster["spec"]["access"].to_string(),
+        labels: cluster.labels(),
+        identity: cluster.uid().into(),
+        whole: cluster.clone(),
+    }
+}
+
+impl Holder for Karpor {
+    const TYPE: &str = "karpor";
+
+    fn held(&self) -> Vec<Held> {
+        self.clusters.values().map(karpor_cluster).collect()
+    }
+
+    fn plant(&mut self, name: &str, workload: &Workload) {
+        self.create(name, &json!({"kubeConfig": workload.kubeconfig()})).unwrap();
+    }
+
+    fn label(&mut self, _: &str) -> bool {
+        false
+    }
+}
+
+impl Holder for ArgoCd {
+    const TYPE: &str = "argocd-api";
+
+    fn held(&self) -> Vec<Held> {
+        self.clusters.values().map(|cluster| flat(cluster, "config")).collect()
+    }
+
+    fn plant(&mut self, name: &str, workload: &Workload) {
+        let cluster = json!({"name": name, "server": workload.server, "config": {"bearerToken": workload.token()}});
+        self.clusters.insert(workload.server.clone(), cluster);
+    }
+
+    fn label(&mut self, name: &str) -> bool {
+        self.clusters.values_mut().find(|cluster| cluster["name"] == name).unwrap()["labels"]["theirs"] = "yes".into();
+        true
+    }
+}
+
+impl Holder for Registry {
+    const TYPE: &str = "http";
+
+    fn held(&self) -> Vec<Held> {
+        self.clusters.values().map(|cluster| flat(cluster, "kubeconfig")).collect()
+    }
+
+    fn plant(&mut self, name: &str, workload: &Workload) {
+        self.store(name, json!({"name": name, "server": workload.server, "kubeconfig": workload.kubeconfig()}));
+    }
+
+    fn label(&mut self, name: &str) -> bool {
+        let mut cluster = self.clusters[name].clone();
+        cluster["labels"]["theirs"] = "yes".into();
+        self.store(name, cluster);
+        true
+    }
+}
