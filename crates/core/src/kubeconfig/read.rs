@@ -121,7 +121,7 @@ fn credential(user: Fields<'_>, cluster_name: &str, endpoint: &Endpoint) -> Resu
         (Some(chain), Some(key), _) => {
             let key = String::from_utf8(key).ok().filter(|key| holds_private_key(key));
             let key = key.ok_or_else(|| invalid("`client-key-data` holds no unencrypted PEM key"))?;
-            Ok(Some(Credential::Certificate { chain, key: format!("{}\n", key.trim()).into() }))
+            Ok(Some(Credential::Certificate { chain, key: key.into() }))
         }
         (Some(_), None, _) => Err(invalid("`client-certificate-data` has no `client-key-data`")),
         (None, _, Some(token)) => cloud::from_token(token, cluster_name, endpoint).map(Some),

@@ -105,5 +105,5 @@ impl<'a> Group<'a> {
 fn as_data(text: &str) -> String {
     let decode = |text: &String| String::from_utf8(kubeconfig::decode_base64(text)?).ok();
     let pem = std::iter::successors(Some(text.to_owned()), decode).take(3).find(|text| text.contains("-----BEGIN"));
-    pem.map_or_else(|| text.into(), |pem| BASE64_STANDARD.encode(pem))
+    pem.map_or_else(|| text.into(), |pem| BASE64_STANDARD.encode(format!("{}\n", pem.trim())))
 }
