@@ -43,6 +43,21 @@ impl Management {
         uid
     }
 
+    /// Ready clusters called `c0`, `c1` and so on.
+    pub async fn create_many(&self, count: usize) -> Vec<String> {
+        use futures::StreamExt;
+        let (names, like): (Vec<String>, _) =
+            ((0..count).map(|index| format!("c{index}")).collect(), Workload::with_certificate());
+        let create = async |name| {
+            drop(
+                self.create(name, &Workload { server: Workload::address(), ..like.clone() }, json!({"env": "prod"}))
+                    .await,
+            )
+        };
+        futures::stream::iter(&names).for_each_concurrent(16, |name| create(name)).await;
+        names
+    }
+
     /// A cluster with no control plane yet.
     pub async fn declare(&self, name: &str, labels: Value) -> String {
         let body = json!({"metadata": {"labels": labels, "finalizers": [FINALIZER]}, "spec": {"paused": false}});

@@ -62,16 +62,19 @@ pub struct Workload {
 }
 
 impl Default for Workload {
-    /// Its address is on loopback, where nothing listens.
     fn default() -> Self {
-        static NEXT: AtomicU16 = AtomicU16::new(1);
-        let [high, low] = NEXT.fetch_add(1, Ordering::Relaxed).to_be_bytes();
-        let server = format!("https://127.1.{high}.{low}:1");
-        Self { server, ca: Authority::default().pem(), user: json!({"token": planted()}) }
+        Self { server: Self::address(), ca: Authority::default().pem(), user: json!({"token": planted()}) }
     }
 }
 
 impl Workload {
+    /// A new one on loopback, where nothing listens.
+    pub fn address() -> String {
+        static NEXT: AtomicU16 = AtomicU16::new(1);
+        let [high, low] = NEXT.fetch_add(1, Ordering::Relaxed).to_be_bytes();
+        format!("https://127.1.{high}.{low}:1")
+    }
+
     pub fn with_certificate() -> Self {
         let (certificate, key) = Authority::default().issue();
         let user = json!({

@@ -10,6 +10,7 @@ mod pipeline;
 mod process;
 pub mod proxy;
 mod server;
+pub mod simulation;
 pub mod stack;
 pub mod standins;
 pub mod targets;

@@ -83,6 +83,8 @@ pub enum Fault {
     /// Lets the call take effect, then cuts the connection.
     LoseReply,
     Hang,
+    /// Passes the call on with this bearer token, as an authenticating front would.
+    Authenticate(String),
     Delay(Duration),
 }
 
@@ -169,6 +171,9 @@ async fn pass(State(shared): State<Arc<Shared>>, call: Call) -> Response {
         Some(Fault::Reply(code, body)) => return (StatusCode::from_u16(*code).unwrap(), body.clone()).into_response(),
         Some(Fault::Throttle(name, value)) => {
             return (StatusCode::TOO_MANY_REQUESTS, [(*name, *value)]).into_response();
+        }
+        Some(Fault::Authenticate(token)) => {
+            drop(headers.insert("authorization", format!("Bearer {token}").parse().unwrap()))
         }
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::Delay(delay)) => tokio::time::sleep(*delay).await,

@@ -43,22 +43,23 @@ impl App {
 
     /// Built on first use: not every program needs the sources and targets.
     pub fn engine(&self) -> &Arc<Engine> {
-        let Self { config, context, aws, engine, .. } = self;
-        engine.get_or_init(|| {
-            let store = config.store();
-            let targets = config.targets.iter().map(|(id, it)| (id.clone(), (it.policy().clone(), it.build(context))));
-            Arc::new(Engine::new(Parts {
-                instance: config.instance.clone(),
-                sources: config.sources.iter().map(|(id, source)| (id.clone(), source.build(id, context))).collect(),
-                targets: targets.collect(),
-                store: store.build(&config.instance, aws, context),
-                prefix: store.prefix,
-                removal: config.removal.clone(),
-                concurrency: config.concurrency,
-                workloads: Arc::new(LiveWorkloads(context.clone())),
-                clock: Arc::new(jiff::Timestamp::now),
-            }))
-        })
+        self.engine.get_or_init(|| Arc::new(Engine::new(self.parts())))
+    }
+
+    pub fn parts(&self) -> Parts {
+        let (Self { config, context, aws, .. }, store) = (self, self.config.store());
+        let targets = config.targets.iter().map(|(id, it)| (id.clone(), (it.policy().clone(), it.build(context))));
+        Parts {
+            instance: config.instance.clone(),
+            sources: config.sources.iter().map(|(id, source)| (id.clone(), source.build(id, context))).collect(),
+            targets: targets.collect(),
+            store: store.build(&config.instance, aws, context),
+            prefix: store.prefix,
+            removal: config.removal.clone(),
+            concurrency: config.concurrency,
+            workloads: Arc::new(LiveWorkloads(context.clone())),
+            clock: Arc::new(jiff::Timestamp::now),
+        }
     }
 
     pub fn queue(&self, config: &QueueConfig) -> Arc<SqsQueue> {

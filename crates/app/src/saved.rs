@@ -17,6 +17,8 @@ pub enum Saved {
         queue: String,
         messages: Vec<Message>,
     },
+    /// EventBridge's call for a sweep.
+    Schedule,
     Notification(Notification),
     /// A notification as the webhook got it, with its signature.
     Delivery(Delivery),
@@ -27,6 +29,7 @@ impl Saved {
     pub async fn events(self, app: &App, scope: &Scope) -> Result<Vec<Event>> {
         let events = match self {
             Self::Event(event) => vec![event],
+            Self::Schedule => scope.sources.iter().map(|source| Event::sweep(source)).collect(),
             Self::Batch { messages, .. } => {
                 messages.iter().map(|it| Event::parse(it.body.as_bytes())).collect::<Result<_>>()?
             }
@@ -49,6 +52,9 @@ impl Saved {
     pub fn parse(payload: Value) -> Result<Self> {
         if payload.get("payload_version").is_some() {
             return Notification::parse(payload.to_string().as_bytes()).map(Self::Notification);
+        }
+        if payload["detail-type"] == "Scheduled Event" {
+            return Ok(Self::Schedule);
         }
         if let Some(delivery) = Delivery::from_gateway(&payload) {
             return Ok(Self::Delivery(delivery));

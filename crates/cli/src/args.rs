@@ -57,6 +57,8 @@ pub(crate) enum Command {
         /// A name, or SOURCE/KEY
         cluster: Option<String>,
     },
+    /// Issue new ServiceAccount tokens, hand them to the targets, then revoke the old ones
+    Rotate(Rotate),
     /// Check the config; connects to nothing
     Validate,
     /// Print the config's JSON Schema
@@ -90,4 +92,22 @@ pub(crate) struct Listen {
     /// The address for HTTP. Default: 127.0.0.1:8080 if there are webhooks to receive, and otherwise none
     #[arg(long, env = "ROLLCALL_LISTEN", value_name = "IP:PORT")]
     pub listen: Option<std::net::SocketAddr>,
+}
+
+#[derive(Args)]
+pub(crate) struct Rotate {
+    /// A name, or SOURCE/KEY. Default: every cluster
+    pub cluster: Option<String>,
+    #[command(flatten)]
+    pub care: Care,
+}
+
+#[derive(Args)]
+pub(crate) struct Care {
+    /// Show what would change
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask first
+    #[arg(short, long)]
+    pub yes: bool,
 }

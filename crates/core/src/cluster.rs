@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Labels, Problem, Variables};
+use crate::{Access, Labels, Problem, Reason, Variables};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cluster {
@@ -73,6 +73,19 @@ pub enum Sighting {
     },
     /// Not there, and the source cannot say why.
     Absent,
+}
+
+impl Sighting {
+    /// Which cluster is there, where that shows. One that is not ready has no CA yet.
+    pub fn incarnation(&self) -> Option<Incarnation> {
+        match self {
+            Self::Present(cluster) | Self::Frozen { cluster: Some(cluster), .. } => Some(cluster.incarnation()),
+            Self::Unusable { uid, problem } if problem.reason == Reason::NotReady => {
+                Some(Incarnation { uid: uid.clone(), authority: None })
+            }
+            _ => None,
+        }
+    }
 }
 
 /// One successful read of an origin.

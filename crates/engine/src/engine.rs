@@ -26,11 +26,13 @@ pub struct Removal {
     /// Nothing is removed while more than this many of a source's clusters are missing. Default: 25.
     #[schemars(range(max = 1_000_000_000))]
     pub max_count: u32,
+    /// When a name passes to a new cluster, keep the old one's entries for as long as its server answers.
+    pub spare_replaced: bool,
 }
 
 impl Default for Removal {
     fn default() -> Self {
-        Self { grace: Duration::seconds(3600), max_percent: 20, max_count: 25 }
+        Self { grace: Duration::seconds(3600), max_percent: 20, max_count: 25, spare_replaced: false }
     }
 }
 

@@ -40,7 +40,11 @@ async fn every_sample_replays_with_no_aws_account() {
     for file in std::fs::read_dir(repository().join("events")).unwrap().map(|file| file.unwrap().path()) {
         if file.extension().is_some_and(|extension| extension == "json") {
             let is_request = file.file_name().unwrap().to_str().unwrap().starts_with("webhook-");
-            let function = if is_request { "rollcall-webhook" } else { "rollcall-reconcile" };
+            let function = match () {
+                () if is_request => "rollcall-webhook",
+                () if file.ends_with("schedule.json") => "rollcall-sweep",
+                () => "rollcall-reconcile",
+            };
             let reply = invoke(function, file.to_str().unwrap()).await;
             assert!(!is_request || reply["statusCode"] == 200, "{file:?}: {reply}");
             let reply = reply.to_string();

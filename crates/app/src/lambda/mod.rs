@@ -1,6 +1,7 @@
 //! The functions' handlers, and their shared way of running under Lambda.
 
 mod reconcile;
+mod sweep;
 mod webhook;
 
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ use lambda_runtime::{Diagnostic, LambdaEvent, service_fn};
 pub use reconcile::reconcile;
 use rollcall_core::{Problem, Reason, Result};
 use serde_json::Value;
+pub use sweep::sweep;
 use tokio::time::{Instant, timeout_at};
 pub use webhook::webhook;
 

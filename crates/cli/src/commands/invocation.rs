@@ -66,12 +66,25 @@ impl Invocation {
 
     /// Reconciles these clusters in this process, or with `None` all that a sweep finds.
     pub(super) async fn reconcile(&self, clusters: Option<&[ClusterId]>, mode: Mode) -> Report {
+        if let Some(clusters) = clusters {
+            return self.handle(clusters.iter().map(|id| self.event(id, EventReason::Changed)).collect(), mode).await;
+        }
         let run = LocalRun::new(&self.app, mode);
-        let Some(clusters) = clusters else {
-            with_progress(&run, run.sweep(&self.scope)).await;
-            return run.report().without_absent();
-        };
-        run.events(clusters.iter().map(|id| self.event(id, EventReason::Changed)).collect()).await;
+        with_progress(&run, run.sweep(&self.scope)).await;
+        run.report().without_absent()
+    }
+
+    /// `None` stands for every cluster.
+    pub(super) async fn narrowed(&self, cluster: Option<&str>) -> Result<Option<Vec<ClusterId>>> {
+        match cluster {
+            Some(cluster) => self.locate(cluster).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn handle(&self, events: Vec<Event>, mode: Mode) -> Report {
+        let run = LocalRun::new(&self.app, mode);
+        with_progress(&run, run.events(events)).await;
         run.report()
     }
 

@@ -1,5 +1,6 @@
 //! One module for each group of commands.
 
+mod act;
 mod daemon;
 mod invocation;
 mod replay;
@@ -34,6 +35,7 @@ pub(crate) async fn run(cli: Cli) -> Result {
         Command::Serve(args) => {
             daemon::run(&start().await?, Duties { forward: true, work: true, sweep: true, ..duties }, args.listen).await
         }
+        Command::Rotate(args) => act::rotate(&start().await?, args).await,
         Command::Validate => Ok(validate(&start().await?)),
         Command::Schema => {
             output::print(&format!("{:#}\n", Config::schema()));

@@ -9,15 +9,8 @@ use crate::args::Sync;
 use crate::exit::{Exit, Result};
 use crate::output::{self, Tense};
 
-async fn narrowed(call: &Invocation, cluster: Option<&str>) -> Result<Option<Vec<ClusterId>>> {
-    match cluster {
-        Some(cluster) => call.locate(cluster).await.map(Some),
-        None => Ok(None),
-    }
-}
-
 pub(super) async fn sync(call: &Invocation, args: &Sync) -> Result {
-    let clusters = narrowed(call, args.cluster.as_deref()).await?;
+    let clusters = call.narrowed(args.cluster.as_deref()).await?;
     let clusters = clusters.as_deref();
     match call.app.queues() {
         _ if args.dry_run => Ok(call.show_report(&call.reconcile(clusters, Mode::DryRun).await, Tense::Planned)),
@@ -41,7 +34,7 @@ async fn enqueue(call: &Invocation, clusters: Option<&[ClusterId]>, queues: &Que
 }
 
 pub(super) async fn status(call: &Invocation, cluster: Option<&str>) -> Result {
-    let report = call.reconcile(narrowed(call, cluster).await?.as_deref(), Mode::DryRun).await;
+    let report = call.reconcile(call.narrowed(cluster).await?.as_deref(), Mode::DryRun).await;
     call.show_report(&report, Tense::Standing);
     Ok(Exit::failed_if(report.has_failure()))
 }

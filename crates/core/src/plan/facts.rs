@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Render, TargetPolicy};
 use crate::{
-    ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Issued, Mark, Record, RecordState, Result, Sighting,
-    canonical_server,
+    ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Incarnation, Issued, Mark, Record, RecordState, Result,
+    Sighting, canonical_server,
 };
 
 /// A redriven command must not act on a fleet that has moved on.
@@ -27,6 +27,8 @@ pub struct Facts<'a> {
     pub targets: &'a [TargetFacts<'a>],
     pub inquiries: &'a Inquiries,
     pub grace: std::time::Duration,
+    /// Whether a cluster whose name has passed to another keeps its entries while it still answers.
+    pub spare_replaced: bool,
     pub now: Timestamp,
 }
 
@@ -43,7 +45,11 @@ pub struct TargetFacts<'a> {
 #[derive(Debug, Default)]
 pub struct Inquiries {
     pub holders: BTreeMap<ClusterId, Result<Holder>>,
+    /// The cluster that a holder has now, which may be a later one than its mark speaks of.
+    pub successors: BTreeMap<ClusterId, Incarnation>,
     pub handshake: Option<bool>,
+    /// By server.
+    pub answering: BTreeMap<String, bool>,
     pub tokens: BTreeMap<String, Result<Issued>>,
 }
 

@@ -67,6 +67,8 @@ pub enum Need {
     Holder(ClusterId),
     /// Does the recorded server still complete a TLS handshake?
     Handshake,
+    /// Does this server, of a cluster whose name has passed to another, still complete one?
+    Answering(String),
     /// A ServiceAccount token for a target.
     Token { target: String, generation: String, terms: String },
 }

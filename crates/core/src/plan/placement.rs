@@ -75,6 +75,11 @@ impl<'a> Standing<'a> {
             Some(Ok(Holder::Unknown)) => {
                 Err(Reason::EntryForeign.because(format!("{}, whose source is not in the config", refusal.message)))
             }
+            Some(Ok(Holder::Live))
+                if facts.inquiries.successors.get(&mark.id).is_some_and(|it| it.differs(&mark.incarnation)) =>
+            {
+                place(Action::TakeOver)
+            }
             Some(Ok(Holder::Live)) => Err(refusal),
             Some(Err(problem)) => Err(problem.clone().at(format!("reading {}, which holds this server", mark.id))),
             None => {

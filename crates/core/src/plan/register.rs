@@ -6,7 +6,7 @@ use super::credential::{self, Choice};
 use super::facts::{is_same_server, pinned_name};
 use super::placement::{Place, Standing};
 use super::registration::{Wanted, changes};
-use super::{Facts, Keep, Plan, Step, TargetFacts};
+use super::{Facts, Keep, Need, Plan, Step, TargetFacts};
 use crate::names::is_cluster_name;
 use crate::{
     Access, Action, Cluster, ClusterState, Credential, Entry, EntryState, Problem, Reason, Record, RecordState, Result,
@@ -142,6 +142,7 @@ impl<'a> Pass<'a> {
         if self.cluster.tentative && !standing.stale.is_empty() {
             return Err(unconfirmed());
         }
+        self.spare_the_living(standing, plan)?;
         let on_deselect = if self.cluster.tentative { Keep::Keep } else { target.policy.on_deselect };
         let selected = target.policy.selector.matches(&self.cluster.variables.labels);
         let evicted = standing.own.filter(|_| !selected && on_deselect == Keep::Remove);
@@ -171,6 +172,23 @@ impl<'a> Pass<'a> {
         if !selected {
             let notice = Reason::Deselected.because("the cluster no longer matches the selector");
             plan.report(target.name, |outcome| outcome.problem = outcome.problem.take().or(Some(notice)));
+        }
+        Ok(())
+    }
+
+    /// The name may have been freed by a move, whose destination has yet to take the entry over.
+    fn spare_the_living(&self, standing: &Standing<'_>, plan: &mut Plan) -> Result<()> {
+        let (incarnation, server) = (self.cluster.incarnation(), &self.cluster.access.endpoint.server);
+        let is_earlier = |entry: &Entry| entry.mark.as_ref().is_some_and(|mark| mark.incarnation.differs(&incarnation));
+        let replaced = standing
+            .stale
+            .iter()
+            .filter(|it| self.facts.spare_replaced && is_earlier(it) && !is_same_server(it.server(), server));
+        for earlier in replaced.map(|entry| entry.server()) {
+            if self.facts.inquiries.answering.get(earlier) != Some(&false) {
+                plan.needs.push(Need::Answering(earlier.into()));
+                return Err(Reason::RemovalHeld.because("the server of the earlier cluster of this name still answers"));
+            }
         }
         Ok(())
     }

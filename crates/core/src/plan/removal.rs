@@ -34,8 +34,10 @@ pub(super) fn was_deleted(facts: &Facts<'_>, record: &Record) -> bool {
 
 pub(super) fn absent(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
     let Some(record) = known else { return };
+    // An entry of an earlier cluster must not hang on this one's fate: it gets a record of its own next.
     let marks_nothing = facts.read_every_target()
-        && (facts.own_marks().next().is_none() || facts.only_finalizers_remain())
+        && (facts.own_marks().all(|(.., mark)| mark.incarnation.differs(&record.incarnation))
+            || facts.only_finalizers_remain())
         && facts.unconfigured_targets(&record).next().is_none();
     if marks_nothing || was_deleted(facts, &record) {
         return proven(facts, Some(record), plan);

@@ -50,6 +50,7 @@ impl<'a> Job<'a> {
                 targets,
                 inquiries,
                 grace: engine.removal.grace.0,
+                spare_replaced: engine.removal.spare_replaced,
                 now,
             })
         };

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use jiff::Timestamp;
 use rollcall_core::plan::{Holder, Inquiries, Need};
-use rollcall_core::{Access, Credential, Issued, Reason, Record, Result, Secret};
+use rollcall_core::{Access, Credential, Endpoint, Issued, Reason, Record, Result, Secret};
 
 use super::Mode;
 use super::cluster::Job;
@@ -13,13 +13,15 @@ use crate::guarded::{Guarded, bounded};
 impl Job<'_> {
     /// Says whether anything was learnt. A dry run issues no token.
     pub(super) async fn inquire(&self, needs: &[Need], record: Option<&Record>, inquiries: &mut Inquiries) -> bool {
-        let known = |it: &Inquiries| (it.holders.len(), it.handshake, it.tokens.len());
+        let known = |it: &Inquiries| (it.holders.len(), it.handshake, it.answering.len(), it.tokens.len());
         let before = known(inquiries);
         let mut tokens = Vec::new();
         for need in needs {
             match need {
                 Need::Holder(id) if !inquiries.holders.contains_key(id) => {
                     let observed = self.engine.observe(&id.origin).await;
+                    let now = observed.iter().flatten().find_map(|it| it.of(&id.cluster).incarnation());
+                    inquiries.successors.extend(now.map(|now| (id.clone(), now)));
                     let holder =
                         observed.map(|it| it.map_or(Holder::Unknown, |it| Holder::from_sighting(it.of(&id.cluster))));
                     inquiries.holders.insert(id.clone(), holder);
@@ -27,6 +29,11 @@ impl Job<'_> {
                 Need::Handshake => {
                     let Some(record) = record else { continue };
                     inquiries.handshake = Some(self.engine.workloads.is_alive(&record.endpoint).await);
+                }
+                Need::Answering(server) if !inquiries.answering.contains_key(server) => {
+                    let stored = record.map(|record| record.endpoint.clone()).filter(|it| it.server == *server);
+                    let endpoint = stored.unwrap_or_else(|| Endpoint { server: server.clone(), ..Endpoint::default() });
+                    inquiries.answering.insert(server.clone(), self.engine.workloads.is_alive(&endpoint).await);
                 }
                 Need::Token { target, generation, terms } if self.mode == Mode::Apply => {
                     let target = self.engine.targets.iter().find(|it| it.name == *target);

@@ -1,6 +1,5 @@
 //! `rollcall-reconcile` as a process.
 
-use rollcall_tests::credentials::Workload;
 use rollcall_tests::{Function, Pipeline, binary};
 use serde_json::json;
 
@@ -9,10 +8,7 @@ use crate::Row;
 pub(crate) async fn memory() -> Vec<Row> {
     let mut pipeline = Pipeline::new().await;
     pipeline.env.insert("ROLLCALL_LOG", "info".into());
-    let names: Vec<String> = (0..200).map(|index| format!("c{index}")).collect();
-    for name in &names {
-        pipeline.management.create(name, &Workload::with_certificate(), json!({})).await;
-    }
+    let names = pipeline.management.create_many(200).await;
     let function = Function::start(&pipeline, "rollcall-reconcile").await;
     for batch in names.chunks(10) {
         assert_eq!(function.invoke(pipeline.batch(batch)).await, Ok(json!({"batchItemFailures": []})));

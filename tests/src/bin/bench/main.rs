@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod function;
+mod isolation;
+mod sweep;
 mod webhook;
 
 use std::time::Duration;
@@ -26,4 +28,6 @@ async fn main() {
     println!("| Figure | Measured |\n|---|---|");
     run("memory", Box::pin(function::memory())).await;
     run("webhook", Box::pin(webhook::latency())).await;
+    run("isolation", Box::pin(isolation::hanging_target())).await;
+    run("sweep", Box::pin(sweep::ten_thousand())).await;
 }

@@ -211,6 +211,7 @@ impl World {
             targets: &facts.collect::<Vec<_>>(),
             inquiries,
             grace: HOUR.unsigned_abs(),
+            spare_replaced: false,
             now: self.now,
         })
     }
@@ -232,6 +233,7 @@ impl World {
     fn answer(&mut self, need: &Need, inquiries: &mut Inquiries) {
         match need {
             Need::Holder(id) => drop(inquiries.holders.insert(id.clone(), self.holder.clone())),
+            Need::Answering(server) => drop(inquiries.answering.insert(server.clone(), self.server_answers)),
             Need::Handshake => inquiries.handshake = Some(self.server_answers),
             Need::Token { target, .. } if !self.issues_tokens => {
                 inquiries.tokens.insert(target.clone(), Err(Reason::Forbidden.because("no token")));

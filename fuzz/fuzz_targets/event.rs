@@ -1,0 +1,9 @@
+#![no_main]
+
+use rollcall_core::Event;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(event) = Event::parse(bytes) {
+        assert_eq!(Event::parse(event.to_json().as_bytes()), Ok(event));
+    }
+});
