@@ -2,9 +2,9 @@
 PYTHON ?= python3
 # $(call with,GROUPS) puts the pinned tools, and those groups of programs, on the PATH of one command.
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
-STACK = $(call with,kubernetes) python tools/stack.py
+STACK = $(call with,kubernetes deploy) python tools/stack.py
 
-.PHONY: build test demo bench lint schema
+.PHONY: build test test-infra test-deployed package demo bench lint schema
 
 build:
 	cargo build --locked --workspace --all-targets
@@ -12,6 +12,17 @@ build:
 # `make test ONLY=forward` runs the tests whose names hold that text.
 test: build
 	$(STACK) cargo test --locked --workspace --all-targets --no-fail-fast -- --include-ignored $(ONLY)
+
+test-infra:
+	$(call with,deploy aws-provider) sh tools/test_infra.sh
+
+test-deployed: build
+	$(call with,kubernetes deploy aws-provider) python tools/stack.py "$${CARGO_TARGET_DIR:-target}/debug/deployed"
+
+# The zips for infra/terraform, in target/lambda. ARCH is x86_64 or arm64.
+package:
+	$(call with) cargo lambda build --locked --release --output-format zip $(if $(filter arm64,$(ARCH)),--arm64) \
+		-p rollcall-reconcile -p rollcall-sweep -p rollcall-webhook
 
 demo: build
 	$(STACK) "$${CARGO_TARGET_DIR:-target}/debug/demo"

@@ -12,6 +12,8 @@ CACHE = Path(os.environ.get("ROLLCALL_CACHE") or Path.home() / ".cache" / "rollc
 PYTHON = CACHE / "python"
 PROGRAMS = {
     "kubernetes": ["etcd==3.4.16", "kubernetes-server==1.34.3"],
+    "deploy": ["kubernetes-helm==4.2.0", "opentofu==1.11.5"],
+    "aws-provider": ["terraform-provider-aws==6.46.0"],
 }
 
 

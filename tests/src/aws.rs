@@ -1,7 +1,6 @@
 //! The emulators, over their wire protocols, so that no check goes through rollcall's own clients.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -101,11 +100,8 @@ impl Fifo {
     }
 }
 
-/// Deploys `folder/bootstrap` as a function that `queue` triggers.
-pub async fn deploy(folder: &Path, queue: &Fifo) {
-    let zipped =
-        Command::new("python").args(["-m", "zipfile", "-c", "function.zip", "bootstrap"]).current_dir(folder).status();
-    assert!(zipped.unwrap().success());
+/// Deploys a function that `queue` triggers.
+pub async fn deploy(zip: &Path, queue: &Fifo) {
     let name = unique("reconcile");
     let lambda = |path: &str, body: Value| {
         reply(
@@ -119,7 +115,7 @@ pub async fn deploy(folder: &Path, queue: &Fifo) {
         "Handler": "bootstrap",
         "Role": "arn:aws:iam::000000000000:role/rollcall",
         "Timeout": 30,
-        "Code": {"ZipFile": base64(std::fs::read(folder.join("function.zip")).unwrap())},
+        "Code": {"ZipFile": base64(std::fs::read(zip).unwrap())},
     });
     lambda("functions", function).await.unwrap();
     let mapping = json!({

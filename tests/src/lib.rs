@@ -3,6 +3,7 @@
 
 pub mod aws;
 pub mod capi;
+pub mod chart;
 pub mod credentials;
 mod function;
 mod install;

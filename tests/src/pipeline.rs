@@ -2,6 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
 
 use rollcall_clients::kubernetes::{Object, Resource};
 use serde_json::{Value, json};
@@ -65,15 +67,23 @@ impl Pipeline {
         self
     }
 
-    /// Puts the built `rollcall-reconcile` behind the queue. The script only sets its environment and keeps its log.
+    /// Puts the built `rollcall-reconcile` behind the queue.
     pub async fn deploy(&self) {
+        let zip = self.package("rollcall-reconcile", &format!("export ROLLCALL_CONFIG={:?}\n", self.save()));
+        aws::deploy(&zip, &self.queue).await;
+    }
+
+    /// Zips a script that sets the environment, keeps the log, and runs the built function.
+    pub fn package(&self, name: &str, prelude: &str) -> PathBuf {
         let exports: String = self.env.iter().map(|(name, value)| format!("export {name}='{value}'\n")).collect();
-        let (config, program, log) = (self.save(), binary("rollcall-reconcile"), self.log_path("function"));
-        let script =
-            format!("#!/bin/sh\n{exports}export ROLLCALL_CONFIG={config:?}\nexec {program:?} >>{log:?} 2>&1\n");
-        let bootstrap = self.write("function/bootstrap", &script);
+        let script = format!("#!/bin/sh\n{exports}{prelude}exec {:?} >>{:?} 2>&1\n", binary(name), self.log_path(name));
+        let bootstrap = self.write(&format!("packages/{name}/bootstrap"), &script);
         std::fs::set_permissions(&bootstrap, PermissionsExt::from_mode(0o755)).unwrap();
-        aws::deploy(&self.path("function"), &self.queue).await;
+        let zip = bootstrap.with_extension("zip");
+        assert!(
+            Command::new("python").args(["-m", "zipfile", "-c"]).args([&zip, &bootstrap]).status().unwrap().success()
+        );
+        zip
     }
 
     pub fn event(&self, name: &str, reason: &str, uid: Option<&str>) -> String {

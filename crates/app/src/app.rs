@@ -12,19 +12,21 @@ use rollcall_engine::{Engine, LiveWorkloads, Mode, Observer, Parts, Scope, Sweep
 use tokio::time::Instant;
 
 use crate::config::Config;
+use crate::telemetry::{Sink, Telemetry};
 use crate::webhook::Tokens;
 
 pub struct App {
     pub config: Config,
     pub context: Context,
     pub(crate) webhook_tokens: BTreeMap<String, Tokens>,
+    pub(crate) telemetry: Arc<Telemetry>,
     aws: Arc<Aws>,
     queues: Option<Queues>,
     engine: OnceLock<Arc<Engine>>,
 }
 
 impl App {
-    pub(crate) fn new(config: Config, base: PathBuf, aws: Arc<Aws>) -> Self {
+    pub(crate) fn new(config: Config, base: PathBuf, aws: Arc<Aws>, metrics: Arc<dyn Sink>) -> Self {
         let cloud = Arc::new(AwsCloud { aws: aws.clone(), eks: config.eks.clone() });
         let context = Context { base, cloud };
         let queue = |config: &QueueConfig| Arc::new(SqsQueue::new(aws.clone(), config)) as Arc<dyn Queue>;
@@ -35,6 +37,7 @@ impl App {
             webhook_tokens: Tokens::of(&config.sources, &context),
             config,
             context,
+            telemetry: Arc::new(Telemetry(metrics)),
             aws,
             queues,
             engine: OnceLock::new(),
@@ -76,7 +79,8 @@ impl App {
         self.queues.clone()
     }
 
-    pub(crate) fn worker(&self, queues: Queues, observer: Arc<dyn Observer>) -> Worker {
+    pub(crate) fn worker(&self, queues: Queues) -> Worker {
+        let observer = self.telemetry.clone();
         let sweep_interval = Some(self.config.sweep.interval.0);
         Worker { engine: self.engine().clone(), queues, mode: Mode::Apply, sweep_interval, observer }
     }
@@ -108,6 +112,7 @@ impl App {
                 Err(problem) => report.problems.push(problem),
             }
         }
+        self.telemetry.swept(&report);
         report
     }
 }

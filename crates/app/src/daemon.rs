@@ -2,16 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::join_all;
-use rollcall_core::{Reason, Result};
+use rollcall_clients::kubernetes::{Kube, Lease};
+use rollcall_core::names::dns_label;
+use rollcall_core::{Problem, Result};
 use rollcall_engine::queue::{MemoryQueue, Queue, Queues};
 use rollcall_engine::{Scope, forward};
 use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use crate::config::StoreKind;
+use crate::listener::Process;
+use crate::telemetry::Prometheus;
 use crate::{App, Setup, listener};
 
 /// In memory, a message that keeps failing is dropped after this many deliveries, and left to the sweep.
@@ -31,27 +37,56 @@ pub struct Duties {
 
 /// Runs until `stop`.
 pub async fn run(
-    setup: &Arc<Setup>,
+    location: &str,
     duties: &Duties,
     listener: Option<TcpListener>,
     stop: &CancellationToken,
 ) -> Result<()> {
-    let in_process = Queues::one(Arc::new(MemoryQueue::new(DELIVERIES)));
-    let routes = listener::webhook_routes(setup.clone(), in_process.clone());
-    let server = listener.map(|it| {
-        tokio::spawn(axum::serve(it, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future())
+    let metrics = Arc::new(Prometheus::default());
+    let process = Arc::new(Process {
+        setup: Setup::reporting_to(location, metrics.clone()),
+        in_process: Queues::one(Arc::new(MemoryQueue::new(DELIVERIES))),
+        metrics,
+        is_active: false.into(),
     });
-    let ended = follow(setup, duties, &in_process, stop).await;
+    let (routes, closing) = (listener::routes(process.clone(), duties.sweep), stop.child_token());
+    let serve = |it| axum::serve(it, routes).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future();
+    let server = listener.map(serve).map(tokio::spawn);
+    let ended = lead(&process, duties, stop).await;
+    closing.cancel();
     if let Some(server) = server {
         tokio::time::timeout(LAST_REPLY, server).await.ok();
     }
     ended
 }
 
+/// With no queue to give each record one writer, replicas that share a store take turns.
+async fn lead(process: &Process, duties: &Duties, stop: &CancellationToken) -> Result<()> {
+    let app = process.setup.app().await?;
+    let work = async {
+        process.is_active.store(true, Ordering::Relaxed);
+        follow(&process.setup, duties, &process.in_process, stop).await
+    };
+    let (StoreKind::Kubernetes(store), None) = (app.config.store().kind, &app.config.queue) else { return work.await };
+    let name = dns_label(&format!("rollcall-{}", app.config.instance));
+    let mut lease = Lease::new(Kube::new(&store.connection, &app.context), &store.namespace, &name);
+    tracing::info!(lease = name, "waiting for the Lease");
+    let failed = |problem: &Problem| tracing::error!(reason = %problem.reason, "{}", problem.message);
+    if stop.run_until_cancelled(lease.acquire(failed)).await.is_none() {
+        return Ok(());
+    }
+    let ended = tokio::select! {
+        ended = work => ended,
+        lost = lease.keep() => return Err(lost),
+    };
+    lease.release().await;
+    ended
+}
+
 /// Starts afresh whenever the config changes.
 async fn follow(setup: &Setup, duties: &Duties, in_process: &Queues, stop: &CancellationToken) -> Result<()> {
     while !stop.is_cancelled() {
-        let app = setup.app().await.map_err(|error| Reason::SettingUnavailable.because(error.to_string()))?;
+        let app = setup.app().await?;
         let (queues, pause) = (app.queues().unwrap_or_else(|| in_process.clone()), stop.child_token());
         let follow_config = pause.run_until_cancelled(async {
             while setup.app().await.is_ok_and(|now| Arc::ptr_eq(&now, &app)) {
@@ -94,7 +129,7 @@ impl Duties {
         polled.extend(polled.is_empty().then_some(&queues.main));
         polled.sort_by_key(|queue| Arc::as_ptr(queue).addr());
         polled.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        let worker = Arc::new(app.worker(queues.clone(), Arc::new(())));
+        let worker = Arc::new(app.worker(queues.clone()));
         join_all(polled.into_iter().map(|queue| worker.work(queue, stop))).await;
     }
 

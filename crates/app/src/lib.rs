@@ -3,6 +3,7 @@
 mod app;
 pub mod config;
 pub mod daemon;
+mod doctor;
 pub mod lambda;
 mod listener;
 mod local;
@@ -10,10 +11,12 @@ pub mod logging;
 mod report;
 mod saved;
 mod setup;
+mod telemetry;
 mod webhook;
 
 pub use app::App;
 pub use local::LocalRun;
 pub use report::Report;
+pub use rollcall_aws::SqsQueue;
 pub use saved::Saved;
 pub use setup::Setup;

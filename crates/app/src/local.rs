@@ -51,7 +51,12 @@ impl LocalRun {
     pub fn new(app: &App, mode: Mode) -> Self {
         // One delivery: it has retries of its own, and whoever waits for the report should not wait for more.
         let (queue, collected) = (Arc::new(MemoryQueue::new(1)), Arc::new(Collector::default()));
-        let worker = Worker { mode, sweep_interval: None, ..app.worker(Queues::one(queue.clone()), collected.clone()) };
+        let worker = Worker {
+            mode,
+            sweep_interval: None,
+            observer: collected.clone(),
+            ..app.worker(Queues::one(queue.clone()))
+        };
         Self { queue, worker: Arc::new(worker), collected }
     }
 

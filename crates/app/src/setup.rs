@@ -10,11 +10,13 @@ use rollcall_core::document;
 
 use crate::App;
 use crate::config::{Config, ConfigError};
+use crate::telemetry::{Prometheus, Sink};
 
 pub struct Setup {
     /// A path, or `secretsmanager:<name>`.
     location: String,
     aws: Arc<Aws>,
+    metrics: Arc<dyn Sink>,
     fresh: Cached<Arc<App>>,
     /// The last good config, with its text.
     last: std::sync::Mutex<Option<(String, Arc<App>)>>,
@@ -22,11 +24,17 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(location: &str) -> Self {
-        Self { location: location.into(), aws: Arc::default(), fresh: Cached::default(), last: Default::default() }
+        Self::reporting_to(location, Arc::new(Prometheus::default()))
     }
 
-    pub fn location(&self) -> &str {
-        &self.location
+    pub(crate) fn reporting_to(location: &str, metrics: Arc<dyn Sink>) -> Self {
+        Self {
+            location: location.into(),
+            aws: Arc::default(),
+            metrics,
+            fresh: Cached::default(),
+            last: Default::default(),
+        }
     }
 
     /// The same app for as long as the config's text is the same, so that its connections and breakers last.
@@ -38,7 +46,8 @@ impl Setup {
         let last = lock(&self.last).clone();
         let loaded = self.read().await.and_then(|(text, base)| match &last {
             Some((known, app)) if *known == text => Ok((text, app.clone())),
-            _ => Config::parse(&self.location, &text).map(|it| (text, Arc::new(App::new(it, base, self.aws.clone())))),
+            _ => Config::parse(&self.location, &text)
+                .map(|it| (text, Arc::new(App::new(it, base, self.aws.clone(), self.metrics.clone())))),
         });
         match (loaded, last) {
             (Ok(loaded), _) => Ok(lock(&self.last).insert(loaded).1.clone()),

@@ -3,6 +3,7 @@
 mod eks;
 mod failure;
 mod queue;
+mod settings;
 mod store;
 
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! An SQS FIFO queue.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use crate::{Aws, CALL_TIMEOUT, CONNECT_TIMEOUT};
 
 const POLL: Duration = Duration::from_secs(20);
 /// Short, so that a killed worker's messages soon come again. A live one keeps extending it.
-const FIRST_HOLD_SECONDS: i32 = 20;
+const FIRST_HOLD: Duration = Duration::from_secs(20);
 const REASON: &str = "rollcall.reason";
 const MESSAGE: &str = "rollcall.message";
 
@@ -36,6 +37,30 @@ impl SqsQueue {
             url: config.url.to_string(),
             dead_letter_url: config.dead_letter_url.as_ref().map(|it| it.to_string()),
         }
+    }
+
+    /// For an operator: it waits only briefly, and holds long enough for a question to be answered.
+    pub async fn peek(&self) -> Result<Vec<Message>> {
+        self.poll(Duration::from_secs(1), Duration::from_secs(120)).await
+    }
+
+    async fn poll(&self, wait: Duration, hold: Duration) -> Result<Vec<Message>> {
+        let request = self.aws.sqs().await?.receive_message().queue_url(&self.url);
+        let request = (request.max_number_of_messages(BATCH as i32).wait_time_seconds(wait.as_secs() as i32))
+            .visibility_timeout(hold.as_secs() as i32)
+            .message_attribute_names(REASON)
+            .message_system_attribute_names(MessageSystemAttributeName::All);
+        let patient = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(wait + CALL_TIMEOUT);
+        let request =
+            request.customize().config_override(aws_sdk_sqs::Config::builder().timeout_config(patient.build()));
+        let reply = request.send().await.map_err(|error| problem("ReceiveMessage", &error))?;
+        Ok(reply.messages.into_iter().flatten().map(message).collect())
+    }
+
+    pub(crate) async fn attributes(&self) -> Result<HashMap<QueueAttributeName, String>> {
+        let request = self.aws.sqs().await?.get_queue_attributes().queue_url(&self.url);
+        let reply = request.attribute_names(QueueAttributeName::All).send().await;
+        Ok(reply.map_err(|error| problem("GetQueueAttributes", &error))?.attributes.unwrap_or_default())
     }
 
     async fn send_batch(&self, batch: &[Outgoing]) -> Result<Vec<Result<()>>> {
@@ -74,7 +99,9 @@ fn entry_problem(call: &str, entry: &BatchResultErrorEntry) -> Problem {
 fn message(received: aws_sdk_sqs::types::Message) -> Message {
     let attributes = received.attributes.unwrap_or_default();
     let attribute = |name: &str| attributes.get(&name.into()).map(String::as_str);
-    Message::from_sqs(received.message_id, received.receipt_handle, received.body, attribute)
+    let note =
+        received.message_attributes.and_then(|mut all| all.remove(REASON)?.string_value).map(|it| printable(&it));
+    Message { note, ..Message::from_sqs(received.message_id, received.receipt_handle, received.body, attribute) }
 }
 
 #[async_trait]
@@ -84,15 +111,7 @@ impl Queue for SqsQueue {
     }
 
     async fn receive(&self) -> Result<Vec<Message>> {
-        let request = self.aws.sqs().await?.receive_message().queue_url(&self.url);
-        let request = (request.max_number_of_messages(BATCH as i32).wait_time_seconds(POLL.as_secs() as i32))
-            .visibility_timeout(FIRST_HOLD_SECONDS)
-            .message_system_attribute_names(MessageSystemAttributeName::All);
-        let patient = TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).operation_timeout(POLL + CALL_TIMEOUT);
-        let request =
-            request.customize().config_override(aws_sdk_sqs::Config::builder().timeout_config(patient.build()));
-        let reply = request.send().await.map_err(|error| problem("ReceiveMessage", &error))?;
-        Ok(reply.messages.into_iter().flatten().map(message).collect())
+        self.poll(POLL, FIRST_HOLD).await
     }
 
     async fn acknowledge(&self, messages: &[&Message]) -> Result<()> {
@@ -134,13 +153,11 @@ impl Queue for SqsQueue {
     }
 
     async fn backlog(&self) -> Result<u64> {
-        let counts = vec![
+        let attributes = self.attributes().await?;
+        let counts = [
             QueueAttributeName::ApproximateNumberOfMessages,
             QueueAttributeName::ApproximateNumberOfMessagesNotVisible,
         ];
-        let request = self.aws.sqs().await?.get_queue_attributes().queue_url(&self.url);
-        let reply = request.set_attribute_names(Some(counts.clone())).send().await;
-        let attributes = reply.map_err(|error| problem("GetQueueAttributes", &error))?.attributes.unwrap_or_default();
         Ok(counts.iter().filter_map(|name| attributes.get(name)?.parse::<u64>().ok()).sum())
     }
 }

@@ -47,9 +47,9 @@ pub(crate) enum Command {
     /// Handle saved events: rollcall's own, SQS batches and Terraform Cloud notifications
     Replay(Replay),
     /// Watch the Kubernetes sources, and send their changes to the queue
-    Forward,
+    Forward(Listen),
     /// Poll the queue and reconcile
-    Work,
+    Work(Listen),
     /// Forward, receive webhooks, sweep and work in one process
     Serve(Listen),
     /// Show every cluster in every target; changes nothing
@@ -57,12 +57,35 @@ pub(crate) enum Command {
         /// A name, or SOURCE/KEY
         cluster: Option<String>,
     },
+    /// Say why a cluster is, or is not, in each target
+    Explain {
+        /// A name, or SOURCE/KEY
+        cluster: String,
+    },
+    /// Print a cluster's stored kubeconfig, with its credential
+    Kubeconfig {
+        /// A name, or SOURCE/KEY
+        cluster: String,
+    },
+    /// Try every connection and permission; changes nothing
+    Doctor,
+    /// Take over entries that others made, in place; needs --target
+    Adopt(Adopt),
+    /// Remove a cluster that is gone or ignored from the targets and the store
+    Remove(Subject),
+    /// Drop rollcall's mark from a cluster's entries, and keep them
+    Release(Subject),
+    /// Look at the dead letters, or send them again
+    #[command(subcommand)]
+    Dlq(Dlq),
     /// Issue new ServiceAccount tokens, hand them to the targets, then revoke the old ones
     Rotate(Rotate),
     /// Check the config; connects to nothing
     Validate,
     /// Print the config's JSON Schema
     Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -72,6 +95,12 @@ pub(crate) struct Sync {
     /// Show what would change
     #[arg(long)]
     pub dry_run: bool,
+    /// With a queue, stay until nothing is left to change
+    #[arg(long, conflicts_with = "dry_run")]
+    pub wait: bool,
+    /// The longest wait
+    #[arg(long, default_value = "10m", requires = "wait")]
+    pub timeout: rollcall_core::Duration,
 }
 
 #[derive(Args)]
@@ -87,9 +116,9 @@ pub(crate) struct Replay {
     pub enqueue: bool,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub(crate) struct Listen {
-    /// The address for HTTP. Default: 127.0.0.1:8080 if there are webhooks to receive, and otherwise none
+    /// Serve /metrics, /healthz, /readyz and, for serve, the webhooks. Default: 127.0.0.1:8080 if there are webhooks
     #[arg(long, env = "ROLLCALL_LISTEN", value_name = "IP:PORT")]
     pub listen: Option<std::net::SocketAddr>,
 }
@@ -110,4 +139,46 @@ pub(crate) struct Care {
     /// Do not ask first
     #[arg(short, long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Subject {
+    /// A name, or SOURCE/KEY
+    pub cluster: String,
+    #[command(flatten)]
+    pub care: Care,
+}
+
+#[derive(Args)]
+pub(crate) struct Adopt {
+    /// A name, or SOURCE/KEY. Default: every cluster
+    pub cluster: Option<String>,
+    /// Whose entries to take over
+    #[arg(long, value_enum)]
+    pub from: Predecessor,
+    #[command(flatten)]
+    pub care: Care,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Predecessor {
+    Capi2argo,
+    Any,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Dlq {
+    /// Show the dead letters and why they are there
+    List,
+    /// Send the readable ones to their queues again
+    Redrive(Redrive),
+}
+
+#[derive(Args)]
+pub(crate) struct Redrive {
+    /// Also delete those that cannot be read
+    #[arg(long)]
+    pub discard_unreadable: bool,
+    #[command(flatten)]
+    pub care: Care,
 }

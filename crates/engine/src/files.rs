@@ -55,3 +55,10 @@ pub(crate) fn children(folder: &Path) -> Result<Option<Vec<(String, PathBuf)>>> 
     let named = found.iter().map(|child| (child.file_name().to_string_lossy().into_owned(), child.path()));
     Ok(Some(named.filter(|(name, _)| !name.starts_with('.')).collect()))
 }
+
+/// Tries a hidden file in the folder, or in the nearest one above it that exists.
+pub(crate) fn diagnose(folder: &Path) -> Vec<rollcall_core::Finding> {
+    let existing = folder.ancestors().find(|path| path.is_dir()).unwrap_or(Path::new("."));
+    let tried = tempfile::tempfile_in(existing).map_err(|error| io_problem(existing, &error));
+    vec![rollcall_core::Finding::of_result("writing", tried.map(|_| folder.display().to_string()))]
+}

@@ -1,6 +1,7 @@
 //! The loop: observe a source, the store and the targets; plan; apply. Vendors live under `sources` and `targets`.
 
 mod breaker;
+mod diagnose;
 mod engine;
 mod files;
 mod forward;

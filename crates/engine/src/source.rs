@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
-use rollcall_core::{Observation, Outcome, Result};
+use rollcall_core::{Finding, Observation, Outcome, Result};
 
 use crate::Changes;
 
@@ -33,6 +33,11 @@ pub trait Source: Send + Sync {
 
     /// Shows a reconcile's result at the source. A failure here must not fail the reconcile.
     async fn announce(&self, _key: &str, _outcomes: &[Outcome]) {}
+
+    /// What `doctor` can find out beyond a listing.
+    async fn diagnose(&self) -> Vec<Finding> {
+        Vec::new()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -26,6 +26,8 @@ pub struct Workspace {
     pub project: String,
     pub tags: Vec<String>,
     pub bindings: Vec<(String, String)>,
+    /// The URLs of its notifications.
+    pub notifies: Vec<String>,
     pub resources: u64,
     pub changed: Timestamp,
     pub current_run: Option<String>,
@@ -178,6 +180,10 @@ impl TerraformCloud {
                 let bindings =
                     workspace.bindings.iter().map(|(key, value)| json!({"attributes": {"key": key, "value": value}}));
                 reply(200, json!({"data": bindings.collect::<Vec<_>>()}))
+            }
+            ["notification-configurations"] => {
+                let enabled = |url| json!({"attributes": {"enabled": true, "url": url, "triggers": ["run:completed", "run:errored"]}});
+                page(call, workspace.notifies.iter().map(enabled).collect(), Vec::new())
             }
             ["current-state-version-outputs"] if workspace.processing > 0 => {
                 self.workspace(id).processing -= 1;

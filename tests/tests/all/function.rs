@@ -58,6 +58,12 @@ async fn a_cluster_lives_dies_and_comes_back() {
 
     assert_eq!(pipeline.dead_letters.backlog().await, 0);
     let lines: Vec<Value> = pipeline.logs().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let (metrics, lines): (Vec<Value>, Vec<Value>) = lines.into_iter().partition(|line| line["_aws"].is_object());
+    assert!(
+        metrics
+            .iter()
+            .any(|line| line["rollcall_registration_seconds"][0].is_number() && line["instance"] == pipeline.id)
+    );
     assert!(lines.iter().any(|line| line["target"] == "argocd" && line["action"] == "remove"));
     assert!(lines.iter().all(|line| line["origin"].is_string() && line["target"].is_string()), "{lines:?}");
 }

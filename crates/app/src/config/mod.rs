@@ -5,8 +5,8 @@ mod store;
 use std::collections::BTreeMap;
 
 use rollcall_aws::EksConfig;
-use rollcall_core::Duration;
 use rollcall_core::document::{self, Fault};
+use rollcall_core::{Duration, Problem, Reason};
 use rollcall_engine::Removal;
 use rollcall_engine::queue::QueueConfig;
 use rollcall_engine::sources::SourceConfig;
@@ -68,6 +68,12 @@ fn default_concurrency() -> usize {
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub(crate) String);
+
+impl From<ConfigError> for Problem {
+    fn from(error: ConfigError) -> Self {
+        Reason::SettingUnavailable.because(error.0)
+    }
+}
 
 impl Config {
     /// `name` is what messages call the text.

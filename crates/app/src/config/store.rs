@@ -4,7 +4,7 @@ use std::sync::Arc;
 use rollcall_aws::{Aws, SecretsManagerConfig, SecretsManagerStore};
 use rollcall_clients::Context;
 use rollcall_core::document::Fault;
-use rollcall_engine::store::{DirectoryStore, Store};
+use rollcall_engine::store::{DirectoryStore, KubernetesStore, KubernetesStoreConfig, Store};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,6 +21,8 @@ pub struct StoreConfig {
 #[serde(tag = "type", rename_all = "kebab-case")]
 pub enum StoreKind {
     SecretsManager(SecretsManagerConfig),
+    /// Secrets in a namespace.
+    Kubernetes(KubernetesStoreConfig),
     Directory {
         /// The folder. Default: .rollcall/store.
         #[serde(default = "default_path")]
@@ -46,6 +48,9 @@ impl StoreConfig {
     }
 
     pub(super) fn validate(&self) -> Result<(), Fault> {
+        if let StoreKind::Kubernetes(config) = &self.kind {
+            config.connection.validate()?;
+        }
         let is_plain = |part: &str| {
             !part.is_empty()
                 && !part.starts_with('.')
@@ -60,6 +65,7 @@ impl StoreConfig {
     pub(crate) fn build(&self, instance: &str, aws: &Arc<Aws>, context: &Context) -> Arc<dyn Store> {
         match &self.kind {
             StoreKind::SecretsManager(config) => Arc::new(SecretsManagerStore::new(aws.clone(), config, instance)),
+            StoreKind::Kubernetes(config) => Arc::new(KubernetesStore::new(config, context)),
             StoreKind::Directory { path } => Arc::new(DirectoryStore::new(context.path(path))),
         }
     }

@@ -17,6 +17,7 @@ use tokio::time::{Instant, timeout_at};
 pub use webhook::webhook;
 
 use crate::logging::{self, LevelFilter};
+use crate::telemetry::Embedded;
 use crate::{App, Setup};
 
 /// Kept back for the reply.
@@ -25,15 +26,17 @@ const MARGIN: Duration = Duration::from_millis(250);
 /// Serves invocations until the process is ended.
 pub fn run(handler: impl AsyncFn(Arc<App>, Value, Instant) -> Result<Value>) -> ExitCode {
     logging::start(LevelFilter::INFO);
-    let setup = std::env::var("ROLLCALL_CONFIG").map(|location| Setup::new(&location));
-    let (setup, handler) = (&setup, &handler);
+    let metrics = Arc::new(Embedded::default());
+    let setup = std::env::var("ROLLCALL_CONFIG").map(|location| Setup::reporting_to(&location, metrics.clone()));
+    let (setup, handler, metrics) = (&setup, &handler, &metrics);
     let invoke = move |event: LambdaEvent<Value>| async move {
         let deadline = deadline(&event.context);
         let setup = setup.as_ref().map_err(|_| Reason::SettingUnavailable.because("ROLLCALL_CONFIG is not set"))?;
         let late = |_| Reason::OutOfTime.because("the deadline came first");
-        let app = timeout_at(deadline, Box::pin(setup.app())).await.map_err(late)?;
-        let app = app.map_err(|error| Reason::SettingUnavailable.because(error.to_string()))?;
-        timeout_at(deadline + MARGIN / 2, Box::pin(handler(app, event.payload, deadline))).await.map_err(late)?
+        let app = timeout_at(deadline, Box::pin(setup.app())).await.map_err(late)??;
+        let handled = timeout_at(deadline + MARGIN / 2, Box::pin(handler(app.clone(), event.payload, deadline))).await;
+        metrics.flush(&app.config.instance);
+        handled.map_err(late)?
     };
     let service = service_fn(|event| async move { invoke(event).await.map_err(diagnostic) });
     // Below 1,769 MB a function has less than one core.

@@ -13,9 +13,9 @@ use crate::{App, LocalRun, Saved};
 pub async fn reconcile(app: Arc<App>, payload: Value, deadline: Instant) -> Result<Value> {
     match (Saved::parse(payload)?, app.queues()) {
         (Saved::Batch { queue, messages }, Some(queues)) => {
-            let config = app.queue_configs().find(|it| it.url.to_string().rsplit('/').next() == Some(&queue));
+            let config = app.queue_configs().find(|it| it.name() == queue);
             let queue = config.map_or(queues.main.clone(), |config| app.queue(config) as Arc<dyn Queue>);
-            Ok(failures(app.worker(queues, Arc::new(())).handle(&*queue, &messages, deadline).await))
+            Ok(failures(app.worker(queues).handle(&*queue, &messages, deadline).await))
         }
         (Saved::Batch { messages, .. }, None) => Ok(failures(LocalRun::new(&app, Mode::Apply).batch(&messages).await)),
         (direct, _) => {

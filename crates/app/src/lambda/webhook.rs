@@ -15,6 +15,7 @@ pub async fn webhook(app: Arc<App>, payload: Value, _deadline: Instant) -> Resul
         Some(queues) => delivery.enqueue(&app, &queues).await,
         None => handle_here(&app, &delivery).await.unwrap_or_else(|refusal| refusal),
     };
+    reply.count(&*app.telemetry.0);
     Ok(reply.to_gateway())
 }
 

@@ -15,6 +15,7 @@ use rollcall_engine::sources::{Notification, SourceConfig, is_signed};
 use serde_json::{Value, json};
 
 use crate::App;
+use crate::telemetry::{DELIVERIES, Sink};
 
 pub(crate) const MAX_BODY_BYTES: usize = 256 << 10;
 pub(crate) const SIGNATURE: &str = "x-tfe-notification-signature";
@@ -36,6 +37,10 @@ pub(crate) struct Reply(pub StatusCode, pub String);
 impl Reply {
     pub(crate) fn body(&self) -> Value {
         json!({"message": self.1})
+    }
+
+    pub(crate) fn count(&self, metrics: &dyn Sink) {
+        metrics.record(DELIVERIES, self.0.as_str(), 1.0);
     }
 
     pub(crate) fn unavailable(problem: Problem) -> Self {

@@ -4,11 +4,12 @@ use std::io::IsTerminal;
 
 use jiff::Timestamp;
 use rollcall_core::plan::Auth;
-use rollcall_core::{Event, EventReason, Outcome};
+use rollcall_core::{Action, Event, EventReason, Outcome};
 use rollcall_engine::Mode;
 
 use super::Invocation;
-use crate::args::{Care, Rotate};
+use super::look::ambiguous;
+use crate::args::{Adopt, Care, Predecessor, Rotate, Subject};
 use crate::exit::{Exit, Failure, Result, usage};
 use crate::output::{self, Tense};
 
@@ -35,13 +36,55 @@ pub(super) async fn rotate(call: &Invocation, args: &Rotate) -> Result {
     carry_out(call, &order, &args.care).await
 }
 
+pub(super) async fn adopt(call: &Invocation, args: &Adopt) -> Result {
+    if call.scope.target.is_none() {
+        return Err(usage("name the target with --target"));
+    }
+    let order = Order {
+        reason: EventReason::Adopt,
+        cluster: args.cluster.as_deref(),
+        label: (args.from == Predecessor::Capi2argo).then_some("capi-to-argocd/owned"),
+        concerns: |plan| plan.targets.iter().any(|target| target.action == Action::Adopt),
+        question: Some("Is their old controller stopped, and shall rollcall take these entries over?"),
+    };
+    carry_out(call, &order, &args.care).await
+}
+
+pub(super) async fn remove(call: &Invocation, args: &Subject) -> Result {
+    let_go(call, args, EventReason::Remove, "Some targets delete a cluster's workloads with its entry. Remove it?")
+        .await
+}
+
+pub(super) async fn release(call: &Invocation, args: &Subject) -> Result {
+    let_go(call, args, EventReason::Release, "rollcall will no longer renew or remove these entries. Release them?")
+        .await
+}
+
+async fn let_go(call: &Invocation, args: &Subject, reason: EventReason, question: &str) -> Result {
+    let order = Order {
+        reason,
+        cluster: Some(&args.cluster),
+        label: None,
+        concerns: Outcome::has_change,
+        question: Some(question),
+    };
+    carry_out(call, &order, &args.care).await
+}
+
 async fn carry_out(call: &Invocation, order: &Order<'_>, care: &Care) -> Result {
     let clusters = call.narrowed(order.cluster).await?;
+    if let Some(several @ [_, _, ..]) = clusters.as_deref() {
+        return Err(ambiguous(several.iter()));
+    }
     let mut survey = call.reconcile(clusters.as_deref(), Mode::DryRun).await;
     // An origin's key stands for all its clusters.
     survey
         .clusters
         .retain(|it| clusters.as_ref().is_none_or(|ids| ids.iter().any(|id| *id == it.id || id.cluster.is_empty())));
+    if order.cluster.is_some() && survey.clusters.iter().all(|it| it.name.is_none()) {
+        call.show_report(&survey, Tense::Planned);
+        return Err(Failure(Exit::Failed, "no such cluster is registered".into()));
+    }
     let at = Timestamp::now();
     // With the uid, a command that is delayed spares a later cluster of the same name.
     let event = |outcome: &Outcome| {

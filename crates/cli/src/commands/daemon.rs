@@ -29,7 +29,7 @@ pub(super) async fn run(call: &Invocation, duties: Duties, address: Option<Socke
         }
         None => None,
     };
-    daemon::run(&call.setup, &duties, listener, &stop).await?;
+    daemon::run(&call.location, &duties, listener, &stop).await?;
     Ok(Exit::Well)
 }
 

@@ -18,7 +18,7 @@ use crate::exit::{Exit, Failure, Result, usage};
 use crate::output::{self, Tense, with_progress};
 
 pub(super) struct Invocation {
-    pub setup: Arc<Setup>,
+    pub location: String,
     pub app: Arc<App>,
     pub scope: Scope,
     format: Format,
@@ -27,13 +27,13 @@ pub(super) struct Invocation {
 impl Invocation {
     pub(super) async fn new(cli: &Cli) -> Result<Self> {
         let location = cli.config.as_deref().filter(|location| !location.is_empty());
-        let setup = Setup::new(location.ok_or_else(|| usage("name the config with --config or ROLLCALL_CONFIG"))?);
-        let app = setup.app().await?;
+        let location = location.ok_or_else(|| usage("name the config with --config or ROLLCALL_CONFIG"))?;
+        let app = Setup::new(location).app().await?;
         require_known("source", &cli.source, app.config.sources.keys().collect())?;
         require_known("target", cli.target.as_slice(), app.config.targets.keys().collect())?;
         let mut scope = Scope { target: cli.target.clone(), ..app.scope() };
         scope.sources.retain(|source| cli.source.is_empty() || cli.source.contains(source));
-        Ok(Self { setup: Arc::new(setup), app, scope, format: cli.output })
+        Ok(Self { location: location.into(), app, scope, format: cli.output })
     }
 
     pub(super) fn deadline(&self) -> Instant {
@@ -67,7 +67,17 @@ impl Invocation {
     /// Reconciles these clusters in this process, or with `None` all that a sweep finds.
     pub(super) async fn reconcile(&self, clusters: Option<&[ClusterId]>, mode: Mode) -> Report {
         if let Some(clusters) = clusters {
-            return self.handle(clusters.iter().map(|id| self.event(id, EventReason::Changed)).collect(), mode).await;
+            let (known, left): (Vec<_>, Vec<_>) =
+                clusters.iter().partition(|id| self.app.config.sources.contains_key(&id.origin.source));
+            let mut report =
+                self.handle(known.iter().map(|id| self.event(id, EventReason::Changed)).collect(), mode).await;
+            // A worker refuses a mere hint for a source that has left the config, but its clusters can be shown.
+            for id in left {
+                report
+                    .clusters
+                    .extend(self.app.engine().reconcile(&id.origin, &[], Mode::DryRun, self.deadline()).await);
+            }
+            return report;
         }
         let run = LocalRun::new(&self.app, mode);
         with_progress(&run, run.sweep(&self.scope)).await;

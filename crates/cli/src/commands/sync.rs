@@ -1,13 +1,19 @@
 //! `sync`, and `status`, which is its plan.
 
+use std::time::Duration;
+
 use rollcall_core::{ClusterId, EventReason};
 use rollcall_engine::Mode;
 use rollcall_engine::queue::Queues;
+use tokio::time::{Instant, sleep};
 
 use super::Invocation;
 use crate::args::Sync;
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Failure, Result};
 use crate::output::{self, Tense};
+
+const PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub(super) async fn sync(call: &Invocation, args: &Sync) -> Result {
     let clusters = call.narrowed(args.cluster.as_deref()).await?;
@@ -17,9 +23,33 @@ pub(super) async fn sync(call: &Invocation, args: &Sync) -> Result {
         None => Ok(call.show_report(&call.reconcile(clusters, Mode::Apply).await, Tense::Done)),
         Some(queues) => {
             let (events, exit) = enqueue(call, clusters, &queues).await?;
-            call.show_enqueued(events);
-            Ok(exit)
+            if !args.wait {
+                call.show_enqueued(events);
+                return Ok(exit);
+            }
+            output::note(&format!("Enqueued {}; waiting.", output::count(events, "event")));
+            wait(call, clusters, &queues, Instant::now() + args.timeout.0).await
         }
+    }
+}
+
+/// Converged means that a fresh plan has nothing left that a worker could do.
+async fn wait(call: &Invocation, clusters: Option<&[ClusterId]>, queues: &Queues, deadline: Instant) -> Result {
+    loop {
+        // Planning reads everything, so first let the queue run down. A busy one never empties.
+        let look = deadline.min(Instant::now() + LONGEST_PAUSE);
+        while Instant::now() < look && clusters.is_none() && queues.main.backlog().await? > 0 {
+            sleep(PAUSE).await;
+        }
+        let report = call.reconcile(clusters, Mode::DryRun).await;
+        if !report.has_change() || Instant::now() >= deadline {
+            call.show_report(&report, Tense::Standing);
+            return match report.has_change() {
+                true => Err(Failure(Exit::Failed, "the time is up, and changes are left; is a worker running?".into())),
+                false => Ok(Exit::of(&report)),
+            };
+        }
+        sleep(PAUSE).await;
     }
 }
 

@@ -6,7 +6,6 @@ use console::{StyledObject, style};
 use jiff::Timestamp;
 use rollcall_app::Report;
 use rollcall_core::{Action, ClusterState, Outcome, Problem, TargetOutcome};
-use serde_json::json;
 
 use super::count;
 use super::table::table;
@@ -48,7 +47,7 @@ pub(crate) fn report(report: &Report, tense: Tense) -> String {
 }
 
 fn state(outcome: &Outcome, tense: Tense) -> String {
-    let word = json!(outcome.state).as_str().unwrap_or_default().to_owned();
+    let word = super::word(&outcome.state);
     match outcome.state {
         ClusterState::Registered | ClusterState::Removed | ClusterState::Released
             if tense != Tense::Done && outcome.has_change() =>
@@ -75,6 +74,10 @@ fn action(action: Action, tense: Tense) -> String {
         Action::Remove => ("remove", "removed"),
     };
     style(if tense == Tense::Done { done.into() } else { format!("to {verb}") }).cyan().to_string()
+}
+
+pub(crate) fn pending(target: &TargetOutcome) -> String {
+    cell(target, Tense::Planned)
 }
 
 fn cell(target: &TargetOutcome, tense: Tense) -> String {

@@ -2,8 +2,11 @@
 
 mod api;
 mod connection;
+mod lease;
 mod object;
+mod permission;
 
 pub use api::{Kube, WatchEvent, problem_of};
 pub use connection::Connection;
+pub use lease::Lease;
 pub use object::{Object, Resource};

@@ -130,7 +130,8 @@ fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
         }
         // Most workspaces never had a cluster.
         Sighting::Unusable { problem, .. } if known.is_none() && problem.reason == Reason::OutputsUnsettled => {}
-        Sighting::Unusable { problem, .. } => {
+        Sighting::Unusable { uid, problem } => {
+            plan.outcome.uid = plan.outcome.uid.take().or(uid.clone());
             plan.outcome.state = ClusterState::Waiting;
             plan.note(problem.clone());
             no_longer_missing(facts, plan);

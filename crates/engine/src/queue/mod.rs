@@ -29,6 +29,16 @@ pub struct QueueConfig {
     pub dead_letter_url: Option<ServiceUrl>,
 }
 
+impl QueueConfig {
+    pub fn name(&self) -> String {
+        self.url.to_string().rsplit('/').next().unwrap_or_default().into()
+    }
+
+    pub fn dead_letters(&self) -> Option<Self> {
+        Some(Self { url: self.dead_letter_url.clone()?, dead_letter_url: None })
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Outgoing {
     pub event: Event,
@@ -65,6 +75,8 @@ pub struct Message {
     /// 1 on the first delivery.
     pub deliveries: u32,
     pub sent: Option<Timestamp>,
+    /// Why it was moved to the dead-letter queue, if we moved it.
+    pub note: Option<String>,
 }
 
 impl Message {
@@ -80,6 +92,7 @@ impl Message {
             receipt: receipt.unwrap_or_default(),
             group: attribute("MessageGroupId").unwrap_or_default().into(),
             body: body.unwrap_or_default(),
+            note: None,
             deliveries: attribute("ApproximateReceiveCount").and_then(|count| count.parse().ok()).unwrap_or(1),
             sent: attribute("SentTimestamp").and_then(|at| Timestamp::from_millisecond(at.parse().ok()?).ok()),
         }

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use rollcall_core::{Result, Secret};
+use rollcall_core::{Finding, Result, Secret};
 
 use super::{Store, Stored};
 use crate::files;
@@ -46,6 +46,10 @@ impl Store for DirectoryStore {
         let mut names = Vec::new();
         walk(&self.root.join(prefix), prefix, &mut names)?;
         Ok(names)
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        files::diagnose(&self.root)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Where records are kept.
 
 mod directory;
+mod kubernetes;
 mod records;
 
 use async_trait::async_trait;
 pub use directory::DirectoryStore;
+pub use kubernetes::{KubernetesStore, KubernetesStoreConfig};
 pub(crate) use records::{Loaded, Records};
-use rollcall_core::{Result, Secret};
+use rollcall_core::{Finding, Result, Secret};
 
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -29,4 +31,9 @@ pub trait Store: Send + Sync {
 
     /// The names that start with `prefix`. A listing may lag, so it never proves an absence.
     async fn list(&self, prefix: &str) -> Result<Vec<String>>;
+
+    /// What `doctor` can find out beyond a listing.
+    async fn diagnose(&self) -> Vec<Finding> {
+        crate::diagnose::writes_untried()
+    }
 }

@@ -14,7 +14,7 @@ const INDEX: &str = "index";
 const INDEX_FORMAT: u64 = 1;
 
 pub(crate) struct Records {
-    store: Arc<dyn Store>,
+    pub store: Arc<dyn Store>,
     /// Empty, or ending in a slash.
     prefix: String,
 }

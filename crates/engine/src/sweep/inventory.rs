@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rollcall_clients::retry::retrying;
 use rollcall_core::{ClusterId, Entry, Origin, Problem, Reason, Result};
 use tokio::time::{Instant, timeout_at};
@@ -11,12 +11,16 @@ use tokio::time::{Instant, timeout_at};
 use super::Scope;
 use crate::Engine;
 
+const RENEWAL_OVERDUE: SignedDuration = SignedDuration::from_mins(25);
+
 #[derive(Default)]
 pub(super) struct Inventory {
     pub clusters: BTreeMap<ClusterId, Held>,
     /// The targets whose listing is complete.
     pub listed_targets: BTreeSet<String>,
     pub store_is_listed: bool,
+    /// Of the credentials that nobody is renewing.
+    pub next_expiry: Option<Timestamp>,
     /// With the target that each concerns, if any.
     pub problems: Vec<(Option<String>, Problem)>,
 }
@@ -29,15 +33,10 @@ pub(super) struct Held {
     /// Some entry was edited, or its write is unfinished.
     pub damaged: bool,
     pub renew: Option<Timestamp>,
-    expires: Option<Timestamp>,
     name: Option<String>,
 }
 
 impl Inventory {
-    pub(super) fn next_expiry(&self) -> Option<Timestamp> {
-        self.clusters.values().filter_map(|held| held.expires).min()
-    }
-
     pub(super) fn counts(&self) -> impl Iterator<Item = (&str, usize)> {
         let mut counts = BTreeMap::new();
         self.clusters.keys().for_each(|id| *counts.entry(id.origin.source.as_str()).or_default() += 1);
@@ -51,13 +50,14 @@ impl Inventory {
             .map(|(id, _)| id.origin.clone())
     }
 
-    fn add_entry(&mut self, target: &str, entry: &Entry) {
+    fn add_entry(&mut self, target: &str, entry: &Entry, now: Timestamp) {
         let Some(mark) = &entry.mark else { return };
         let held = self.clusters.entry(mark.id.clone()).or_default();
         held.targets.insert(target.into());
         held.damaged |= !entry.is_intact();
         held.renew = held.renew.into_iter().chain(mark.renew).min();
-        held.expires = held.expires.into_iter().chain(mark.expires).min();
+        let is_unattended = mark.renew.is_none_or(|renew| now.duration_since(renew) > RENEWAL_OVERDUE);
+        self.next_expiry = self.next_expiry.into_iter().chain(mark.expires.filter(|_| is_unattended)).min();
         held.name = Some(entry.name.clone());
     }
 }
@@ -89,7 +89,7 @@ impl Engine {
             let is_ours = |it: &&Entry| {
                 it.mark.as_ref().is_some_and(|it| it.instance == self.instance && in_scope(&it.id.origin.source))
             };
-            entries.iter().filter(is_ours).for_each(|entry| inventory.add_entry(target, entry));
+            entries.iter().filter(is_ours).for_each(|entry| inventory.add_entry(target, entry, (self.clock)()));
         }
         let names = names.map_err(|problem| inventory.problems.push((None, problem.at("store")))).unwrap_or_default();
         for name in names.iter().filter(|name| in_scope(&name.source)) {

@@ -36,7 +36,7 @@ pub struct SweepReport {
     pub missing: usize,
     /// Missing clusters that the caps keep from being removed.
     pub held: usize,
-    /// The earliest expiry of a registered credential.
+    /// The earliest expiry of a registered credential that is not being renewed.
     pub next_expiry: Option<Timestamp>,
     pub problems: Vec<SweepProblem>,
 }
@@ -80,7 +80,7 @@ impl Engine {
         });
         let (results, inventory) = tokio::join!(join_all(sources), inventory.clone());
 
-        let mut report = SweepReport { next_expiry: inventory.next_expiry(), ..SweepReport::default() };
+        let mut report = SweepReport { next_expiry: inventory.next_expiry, ..SweepReport::default() };
         for (target, problem) in &inventory.problems {
             report.note(None, target.as_deref(), problem.clone());
         }

@@ -10,7 +10,7 @@ use rollcall_clients::{Context, lock};
 use rollcall_core::document::Fault;
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, Reason, Registration, Result, document};
+use rollcall_core::{Content, CredentialKind, Entry, Finding, Reason, Registration, Result, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -158,6 +158,10 @@ impl Render for Directory {
 
 #[async_trait]
 impl Target for Directory {
+    async fn diagnose(&self) -> Vec<Finding> {
+        files::diagnose(&self.folder)
+    }
+
     async fn read(&self, query: &Query) -> Result<Vec<Entry>> {
         let entries = self.indexed(false, |index| self.find(index, query))?;
         if query.expected && query.server.is_none() && entries.is_empty() {

@@ -1,5 +1,6 @@
 //! A source whose origins are Kubernetes objects, each with a kubeconfig in a Secret.
 
+mod announce;
 mod inspection;
 mod watch;
 
@@ -7,7 +8,9 @@ use async_trait::async_trait;
 pub(super) use inspection::Inspection;
 use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_clients::{Cached, Context};
-use rollcall_core::{Freeze, Observation, Origin, Reason, Result, Selector, Sighting, kubeconfig};
+use rollcall_core::{
+    Finding, Freeze, Observation, Origin, Outcome, Reason, Result, Selector, Sighting, Verdict, kubeconfig,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,6 +29,8 @@ pub struct KubernetesConfig {
     /// Only objects whose labels match are registered.
     #[serde(default)]
     selector: Selector,
+    /// Set to false to write no Kubernetes Events.
+    events: Option<bool>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
 }
@@ -168,6 +173,33 @@ impl<K: Kind> Source for KubernetesSource<K> {
         let access = inspection.kubeconfig(secret.as_ref()).and_then(|bytes| kubeconfig::read(&bytes, policy.allowed));
         let sighting = inspection.sighting(&Origin::new(&self.id, key), policy, access);
         Ok(Observation::single(Some(identity?), sighting))
+    }
+
+    async fn announce(&self, key: &str, outcomes: &[Outcome]) {
+        for outcome in outcomes.iter().filter(|_| self.config.events != Some(false)) {
+            if let Err(problem) = self.tell(key, outcome).await {
+                tracing::debug!(origin = %outcome.id.origin, target = "-", "no Event was written: {}", problem.message);
+            }
+        }
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        let mut findings = vec![Finding::of_result("identity", self.identity().await)];
+        let Ok(resource) = self.resource().await else { return findings };
+        for scope in self.scopes() {
+            for resource in [resource, Resource::SECRET] {
+                findings.push(self.kube.permits(resource, scope, &["get", "list", "watch"]).await);
+            }
+            if self.config.events != Some(false) {
+                let events = self.kube.permits(announce::EVENT, scope, &["get", "create"]).await;
+                findings.push(if events.verdict == Verdict::Failed {
+                    Finding { verdict: Verdict::Warning, ..events }
+                } else {
+                    events
+                });
+            }
+        }
+        findings
     }
 
     async fn watch(&self, changes: &Changes) {

@@ -1,5 +1,6 @@
 //! The workspaces of a Terraform Cloud organization. A key is a workspace's id, since its name can change.
 
+mod diagnose;
 mod notification;
 mod trust;
 mod workspace;
@@ -13,7 +14,7 @@ use rollcall_clients::terraform_cloud::{DEFAULT_URL, Run, TerraformCloud, includ
 use rollcall_clients::{Context, SecretRef, ServiceConfig, escape};
 use rollcall_core::document::Fault;
 use rollcall_core::names::{is_id, printable};
-use rollcall_core::{Freeze, Observation, Origin, Reason, Result, ServiceUrl, Sighting};
+use rollcall_core::{Finding, Freeze, Observation, Origin, Reason, Result, ServiceUrl, Sighting};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -201,6 +202,10 @@ impl Source for Workspaces {
 
     async fn observe(&self, key: &str) -> Result<Observation> {
         Ok(Observation { identity: Some(self.identity.clone()), ..self.read(key).await? })
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        self.examine().await.unwrap_or_else(|problem| vec![Finding::of_result("workspaces", Err(problem))])
     }
 
     async fn resolve(&self, key: &str) -> Result<Option<String>> {

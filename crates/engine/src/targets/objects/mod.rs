@@ -9,7 +9,7 @@ pub(super) use layout::{Layout, Parsed, created, secret_data};
 use mirror::Mirror;
 use rollcall_clients::kubernetes::Kube;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, EntryState, Reason, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Entry, EntryState, Finding, Reason, Registration, Result};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -153,6 +153,18 @@ impl<L: Layout> Target for Objects<L> {
 
     async fn remove(&self, entry: &Entry) -> Result<()> {
         self.collection.kube.delete(&self.collection.path_of(&entry.handle), &entry.uid, &entry.version).await
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        let Collection { kube, namespace, layout } = &self.collection;
+        vec![
+            kube.permits(
+                layout.resource(),
+                namespace.as_deref(),
+                &["get", "list", "watch", "create", "patch", "delete"],
+            )
+            .await,
+        ]
     }
 
     async fn release(&self, entry: &Entry) -> Result<()> {

@@ -1,0 +1,24 @@
+name: Release
+on:
+  push:
+    tags: ["v*"]
+permissions:
+  contents: write
+jobs:
+  release:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile default --target aarch64-unknown-linux-gnu && rustup default 1.95
+      - run: .ci/run
+      - name: Package
+        run: |
+          mkdir dist
+          for arch in x86_64 arm64; do
+            make package ARCH=$arch
+            tar -czf dist/rollcall-lambda-$arch.tar.gz -C target lambda
+          done
+          tar -czf dist/rollcall-chart.tgz -C infra/helm rollcall
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,11 @@
+# From the repository's root: docker build -f infra/helm/Dockerfile -t rollcall .
+FROM rust:1.95-bookworm AS build
+WORKDIR /src
+COPY . .
+RUN cargo build --locked --release -p rollcall
+
+FROM debian:bookworm-slim
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /src/target/release/rollcall /usr/local/bin/
+USER 65532:65532
+ENTRYPOINT ["rollcall"]

@@ -1,0 +1,40 @@
+{{- define "rollcall.selector" -}}
+app.kubernetes.io/name: rollcall
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "rollcall.metadata" -}}
+name: {{ .Release.Name }}
+namespace: {{ .Release.Namespace }}
+labels:
+  {{- include "rollcall.selector" . | nindent 2 }}
+{{- end }}
+
+{{- define "rollcall.config" -}}
+{{- $config := merge (deepCopy .Values.config) (dict "version" 1) }}
+{{- if not (or $config.queue $config.store) }}
+{{- $_ := set $config "store" (dict "type" "kubernetes" "inCluster" true "namespace" .Release.Namespace) }}
+{{- end }}
+{{- toYaml $config }}
+{{- end }}
+
+{{/* A role and its binding: in `namespace`, or without one for the whole cluster. */}}
+{{- define "rollcall.grant" -}}
+{{- if .subjects }}
+{{- $kind := ternary "Role" "ClusterRole" (not (empty .namespace)) }}
+{{- $name := printf "%s:%s:%s" .root.Release.Namespace .root.Release.Name .name }}
+{{- $metadata := dict "name" $name "labels" (include "rollcall.selector" .root | fromYaml) }}
+{{- if .namespace }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{ toJson $metadata }}
+rules: {{ toJson .rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{ toJson $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
+subjects: {{ toJson .subjects }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,87 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+data:
+  rollcall.yaml: |
+    {{- include "rollcall.config" . | nindent 4 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "rollcall.selector" . | nindent 4 }}
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if not .Values.config.queue }}
+  # A new pod is not ready before it has the Lease, so a rolling update would wait for ever.
+  strategy: {type: Recreate}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "rollcall.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "rollcall.selector" . | nindent 8 }}
+      annotations: {{ merge (dict "checksum/config" (include "rollcall.config" . | sha256sum)) .Values.podAnnotations | toJson }}
+    spec:
+      serviceAccountName: {{ .Release.Name }}
+      enableServiceLinks: false
+      imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: rollcall
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          args:
+            - {{ .Values.mode }}
+            - --listen=0.0.0.0:8080
+            {{- range .Values.sources }}
+            - --source={{ . }}
+            {{- end }}
+          env:
+            - {name: ROLLCALL_CONFIG, value: /config/rollcall.yaml}
+            {{- with .Values.aws.region }}
+            - {name: AWS_REGION, value: {{ quote . }}}
+            {{- end }}
+            {{- range .Values.env }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /config, readOnly: true}
+            {{- range $index, $name := .Values.secrets }}
+            - {name: secret-{{ $index }}, mountPath: /secrets/{{ $name }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: config, configMap: {name: {{ .Release.Name }}}}
+        {{- range $index, $name := .Values.secrets }}
+        - {name: secret-{{ $index }}, secret: {secretName: {{ $name }}}}
+        {{- end }}

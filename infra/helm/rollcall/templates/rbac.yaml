@@ -1,0 +1,49 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "rollcall.metadata" . | nindent 2 }}
+  {{- with .Values.aws.roleArn }}
+  annotations:
+    eks.amazonaws.com/role-arn: {{ quote . }}
+  {{- end }}
+{{- if .Values.rbac.create }}
+{{- $config := include "rollcall.config" . | fromYaml }}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
+{{- $own := dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace }}
+{{- $workers := list }}
+{{- range .Values.rbac.workerGroups }}
+{{- $workers = append $workers (dict "kind" "Group" "apiGroup" "rbac.authorization.k8s.io" "name" .) }}
+{{- end }}
+{{- $readers := append $workers $own }}
+{{- if ne .Values.mode "forward" }}{{ $workers = $readers }}{{ end }}
+
+{{- range $id, $source := $config.sources }}
+{{- with and $source.inCluster (get $rules.sources $source.type) }}
+{{- $needs := . }}
+{{- range $source.namespaces | default (list "") }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "read-" $id) "namespace" . "rules" $needs.read "subjects" $readers) }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "report-" $id) "namespace" . "rules" $needs.write "subjects" $workers) }}
+{{- end }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "identify-" $id) "rules" .cluster "subjects" $workers) }}
+{{- end }}
+{{- end }}
+
+{{- range $id, $target := $config.targets }}
+{{- with and $target.inCluster (get $rules.targets $target.type) }}
+{{- $needs := . }}
+{{- $namespaces := list ($target.namespace | default .namespace) }}
+{{- range and .several $target.namespaces | default $namespaces }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "write-" $id) "namespace" . "rules" $needs.write "subjects" $workers) }}
+{{- end }}
+{{- if .cluster }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "reach-" $id) "rules" .cluster "subjects" $workers) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- with $config.store }}
+{{- if .inCluster }}
+{{- include "rollcall.grant" (dict "root" $ "name" "store" "namespace" (.namespace | default "rollcall") "rules" $rules.store "subjects" $workers) }}
+{{- end }}
+{{- end }}
+{{- end }}

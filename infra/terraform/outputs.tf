@@ -1,0 +1,38 @@
+output "config_location" {
+  description = "For ROLLCALL_CONFIG or `rollcall -c`."
+  value       = "secretsmanager:${aws_secretsmanager_secret.config.name}"
+}
+
+output "queue" {
+  description = "The `queue` setting, for the config of a forwarder or worker."
+  value       = local.queue_settings[local.main_queue]
+}
+
+output "source_queues" {
+  description = "The `queue` setting of each private source."
+  value       = { for id in var.private_sources : id => local.queue_settings[id] }
+}
+
+output "webhook_urls" {
+  description = "By source: where Terraform Cloud sends its notifications."
+  value = {
+    for id, source in try(var.config.sources, {}) :
+    id => "${aws_lambda_function_url.webhook[0].function_url}terraform-cloud/${id}" if can(source.webhookToken)
+  }
+  depends_on = [aws_lambda_permission.webhook_url, aws_lambda_permission.webhook_invoke]
+}
+
+output "forwarder_policy_arn" {
+  description = "For the role of `rollcall forward`."
+  value       = aws_iam_policy.process["forwarder"].arn
+}
+
+output "worker_policy_arn" {
+  description = "For the role of `rollcall work`."
+  value       = aws_iam_policy.process["worker"].arn
+}
+
+output "role_arns" {
+  description = "By function, for EKS access entries and trust policies."
+  value       = { for name, role in aws_iam_role.function : name => role.arn }
+}

@@ -1,0 +1,50 @@
+//! `make test-deployed`: applies the Terraform module to the emulators, and sends one event through it.
+#![allow(clippy::unwrap_used)]
+
+use rollcall_clients::kubernetes::Object;
+use rollcall_tests::aws::{self, Fifo};
+use rollcall_tests::credentials::Workload;
+use rollcall_tests::{Finished, Pipeline, repository};
+use serde_json::json;
+
+#[tokio::main]
+async fn main() {
+    let mut pipeline = Pipeline::new().await;
+    pipeline
+        .env
+        .extend([("AWS_ENDPOINT_URL", aws::endpoint()), ("AWS_ENDPOINT_URL_SECRETS_MANAGER", aws::secrets_endpoint())]);
+    for name in ["rollcall-reconcile", "rollcall-sweep", "rollcall-webhook"] {
+        pipeline.package(name, "");
+    }
+    let mut config =
+        json!({"instance": pipeline.id, "sources": pipeline.config["sources"], "targets": pipeline.config["targets"]});
+    config["sources"]["hooked"] =
+        json!({"type": "files", "path": pipeline.path("logs"), "webhookToken": {"secret": "hook"}});
+    let module = json!({"source": "./module", "name": format!("{}-tf", pipeline.id), "package_dir": pipeline.path("packages"), "config": config});
+    std::os::unix::fs::symlink(repository().join("infra/terraform"), pipeline.path("module")).unwrap();
+    pipeline.write(
+        "main.tf.json",
+        &json!({"module": {"it": module}, "output": {"it": {"value": "${module.it}"}}}).to_string(),
+    );
+    let tofu = async |args: &[&str]| {
+        let script = repository().join("tools/offline_tofu.py");
+        Finished::run(pipeline.command("python", &[&[script.to_str().unwrap()], args].concat())).await.expect(0)
+    };
+    tofu(&["get"]).await;
+    println!(
+        "{}",
+        tofu(&["apply", "-auto-approve", "-no-color"])
+            .await
+            .stdout
+            .lines()
+            .rfind(|line| line.contains("Apply complete"))
+            .unwrap()
+    );
+
+    let (outputs, workload) = (tofu(&["output", "-json", "it"]).await.json(), Workload::default());
+    pipeline.management.create("prod", &workload, json!({})).await;
+    let queue = Fifo { url: outputs.text("/queue/url").into(), arn: String::new() };
+    queue.send("test", &pipeline.event("prod", "changed", None)).await;
+    pipeline.entry_with("prod", workload.token()).await;
+    print!("{}", pipeline.run(&["status", "prod", "-c", outputs.text("/config_location")]).await.expect(0).stdout);
+}
