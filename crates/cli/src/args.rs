@@ -66,6 +66,9 @@ pub(crate) enum Command {
     Kubeconfig {
         /// A name, or SOURCE/KEY
         cluster: String,
+        /// Print the pinniped target's login kubeconfig instead, which holds no secret
+        #[arg(long)]
+        login: bool,
     },
     /// Try every connection and permission; changes nothing
     Doctor,

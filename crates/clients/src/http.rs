@@ -47,6 +47,7 @@ pub struct Service {
 pub struct Request {
     method: Method,
     path: String,
+    shown: Option<&'static str>,
     headers: Vec<(&'static str, String)>,
     body: Option<Vec<u8>>,
 }
@@ -54,11 +55,16 @@ pub struct Request {
 impl Request {
     /// `path` starts with a slash and may have a query. It appears in messages, so it holds no secret.
     pub fn new(method: Method, path: impl Into<String>) -> Self {
-        Self { method, path: path.into(), headers: Vec::new(), body: None }
+        Self { method, path: path.into(), shown: None, headers: Vec::new(), body: None }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
         Self::new(Method::GET, path)
+    }
+
+    /// For a path that holds a secret after all.
+    pub fn shown_as(self, path: &'static str) -> Self {
+        Self { shown: Some(path), ..self }
     }
 
     pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
@@ -118,7 +124,8 @@ impl Service {
 
     /// Fails only when there is no reply; the caller judges the status.
     pub async fn send(&self, request: Request) -> Result<Reply> {
-        let call = format!("{} {}", request.method, request.path.split('?').next().unwrap_or_default());
+        let call =
+            format!("{} {}", request.method, request.shown.or(request.path.split('?').next()).unwrap_or_default());
         let client = self.client.get(self.connect()).await?;
         let mut builder = client.request(request.method, format!("{}{}", self.url, request.path));
         for (name, value) in request.headers {

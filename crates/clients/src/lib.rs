@@ -5,6 +5,7 @@ mod context;
 mod failure;
 mod handshake;
 mod http;
+pub mod kkp;
 pub mod kubernetes;
 pub mod retry;
 mod secret;

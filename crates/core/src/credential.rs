@@ -68,6 +68,8 @@ pub enum CredentialKind {
 
 impl CredentialKind {
     pub const ALL: &[Self] = &[Self::Token, Self::Certificate, Self::Eks, Self::Gke, Self::Aks];
+    /// Those that need no login plugin.
+    pub const STATIC: &[Self] = &[Self::Token, Self::Certificate];
 }
 
 impl Credential {

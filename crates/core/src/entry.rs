@@ -137,6 +137,11 @@ impl Entry {
         }
     }
 
+    pub fn unfinished_unless(self, is_whole: bool) -> Self {
+        let state = if is_whole || self.state == EntryState::Terminating { self.state } else { EntryState::Incomplete };
+        Self { state, ..self }
+    }
+
     /// Whether it still holds what we wrote.
     pub fn is_intact(&self) -> bool {
         let as_marked = |mark: &Mark| mark.name == self.name && mark.digest == self.content.only(&mark.owned).digest();

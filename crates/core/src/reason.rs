@@ -59,6 +59,8 @@ reasons! {
         Io "io" "Check the path, its permissions and the free space."
         OutOfTime "out-of-time" "Raise the function's timeout, or lower the batch size."
         OutputsPending "outputs-pending" "Wait for Terraform Cloud to process the state."
+        ClusterUnreachable "cluster-unreachable" "Check the path to the cluster's API server, and its credential."
+        ImportPending "import-pending" "Wait for Rancher."
     }
     Wait {
         NotReady "not-ready" "Wait for the control plane."
@@ -102,6 +104,8 @@ reasons! {
         OutputsAmbiguous "outputs-ambiguous" "Choose one with the source's `outputs`, or list all in `rollcall_clusters`."
         OutputsHidden "outputs-hidden" "Let the token read the workspace's outputs, or leave it out with `workspaces`."
         OutputsInvalid "outputs-invalid" "Export the kubeconfig's content, or its parts, as root outputs."
+        WouldDestroy "would-destroy" "Run `rollcall release`, and decide in Rancher."
+        AgentForeign "agent-foreign" "Remove the cluster from the other Rancher, or leave it out with the target's `selector`."
     }
     Notice {
         Frozen "frozen" "Lift the pause or the mark to resume."
@@ -112,6 +116,7 @@ reasons! {
         LabelSkipped "label-skipped" "Make it a valid Kubernetes label."
         TargetUnconfigured "target-unconfigured" "Put the target back in the config, or delete its entry by hand."
         CommandStale "command-stale" "Run the command again."
+        AlreadyThere "already-there" "Leave it out with the target's `selector` to hear no more of it."
     }
 }
 
@@ -124,6 +129,7 @@ impl Reason {
             Self::Forbidden | Self::NotFound | Self::SettingUnavailable | Self::Io => 1,
             // The second attempt has a freshly read credential, or more patience.
             Self::Unauthorized | Self::BadReply | Self::Slow => 2,
+            Self::ClusterUnreachable => 2,
             Self::OutputsPending => 10,
             _ if self.class() == Class::Retry => 5,
             _ => 1,

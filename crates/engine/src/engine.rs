@@ -3,14 +3,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rollcall_core::plan::TargetPolicy;
-use rollcall_core::{ClusterId, Duration, Event, Reason, Record, Result};
+use rollcall_core::{ClusterId, Duration, Entry, Event, Reason, Record, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use crate::guarded::Guarded;
 use crate::store::{Records, Store};
-use crate::{Source, Target, Workloads};
+use crate::{Query, Source, Target, Workloads};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -81,6 +81,13 @@ impl Engine {
 
     pub async fn record(&self, id: &ClusterId) -> Result<Option<Record>> {
         Ok(self.records.get(id).await?.record)
+    }
+
+    /// A fresh read of one cluster's entry in one target.
+    pub async fn entry(&self, id: &ClusterId, target: &str) -> Result<Option<Entry>> {
+        let Some(target) = self.targets.iter().find(|it| it.name == target) else { return Ok(None) };
+        let query = Query { instance: self.instance.clone(), id: id.clone(), name: None, server: None, expected: true };
+        Ok(target.read(query, false).await?.into_iter().find(|entry| entry.belongs_to(&self.instance, id)))
     }
 
     /// Refuses an event that no reconcile could act on. A command may name a source that has left the config.

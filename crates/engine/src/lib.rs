@@ -7,6 +7,7 @@ mod files;
 mod forward;
 mod guarded;
 pub mod queue;
+mod rancher;
 mod reconcile;
 mod source;
 pub mod sources;

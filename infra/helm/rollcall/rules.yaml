@@ -8,11 +8,51 @@ sources:
       - &events {apiGroups: [""], resources: [events], verbs: [get, create]}
     cluster:
       - &identity {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
+  rancher:
+    read:
+      - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: *read}
+      - *secrets
+    write: [*events]
+    cluster:
+      - *identity
+      - {apiGroups: [management.cattle.io], resources: [clusters, settings], verbs: [get]}
 targets:
   argocd:
     namespace: argocd
     write:
       - &entries {apiGroups: [""], resources: [secrets], verbs: &manage [get, list, watch, create, patch, delete]}
+  fleet:
+    namespace: fleet-default
+    write:
+      - {apiGroups: [fleet.cattle.io], resources: [clusters], verbs: *manage}
+      - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
+  flux:
+    namespace: flux-system
+    several: true
+    write:
+      - {apiGroups: [""], resources: [secrets, configmaps], verbs: *manage}
+  kubevela:
+    namespace: vela-system
+    write: [*entries]
+    cluster:
+      - {apiGroups: [core.oam.dev], resources: [resourcetrackers], verbs: [list, patch]}
+  cluster-profile:
+    namespace: cluster-inventory
+    write:
+      - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles], verbs: *manage}
+      - {apiGroups: [multicluster.x-k8s.io], resources: [clusterprofiles/status], verbs: [patch]}
+  pinniped:
+    namespace: kube-public
+    write:
+      - {apiGroups: [""], resources: [configmaps], verbs: *manage}
+  rancher:
+    namespace: ""
+    write:
+      - {apiGroups: [management.cattle.io], resources: [clusters], verbs: *manage}
+      - {apiGroups: [management.cattle.io], resources: [settings, clusterregistrationtokens], verbs: [get]}
+      - {apiGroups: [management.cattle.io], resources: [fleetworkspaces], verbs: [get, fleetaddcluster]}
+      - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list]}
+      - {apiGroups: [""], resources: [secrets], resourceNames: [crt-token-default-token], verbs: [get]}
 store:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}

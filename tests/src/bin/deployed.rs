@@ -13,6 +13,8 @@ async fn main() {
     pipeline
         .env
         .extend([("AWS_ENDPOINT_URL", aws::endpoint()), ("AWS_ENDPOINT_URL_SECRETS_MANAGER", aws::secrets_endpoint())]);
+    // ministack does not speak the protocol that the provider uses for CloudWatch.
+    pipeline.env.insert("AWS_ENDPOINT_URL_CLOUDWATCH", aws::secrets_endpoint());
     for name in ["rollcall-reconcile", "rollcall-sweep", "rollcall-webhook"] {
         pipeline.package(name, "");
     }
@@ -26,22 +28,13 @@ async fn main() {
         "main.tf.json",
         &json!({"module": {"it": module}, "output": {"it": {"value": "${module.it}"}}}).to_string(),
     );
-    let tofu = async |args: &[&str]| {
-        let script = repository().join("tools/offline_tofu.py");
-        Finished::run(pipeline.command("python", &[&[script.to_str().unwrap()], args].concat())).await.expect(0)
-    };
-    tofu(&["get"]).await;
-    println!(
-        "{}",
-        tofu(&["apply", "-auto-approve", "-no-color"])
-            .await
-            .stdout
-            .lines()
-            .rfind(|line| line.contains("Apply complete"))
-            .unwrap()
-    );
-
-    let (outputs, workload) = (tofu(&["output", "-json", "it"]).await.json(), Workload::default());
+    let script = repository().join("tools/offline_tofu.py");
+    let tofu = |args: &[&str]| pipeline.command("python", &[&[script.to_str().unwrap()], args].concat());
+    for args in [&["get"][..], &["apply", "-auto-approve", "-no-color"]] {
+        assert!(tokio::process::Command::from(tofu(args)).status().await.unwrap().success());
+    }
+    let (outputs, workload) =
+        (Finished::run(tofu(&["output", "-json", "it"])).await.expect(0).json(), Workload::default());
     pipeline.management.create("prod", &workload, json!({})).await;
     let queue = Fifo { url: outputs.text("/queue/url").into(), arn: String::new() };
     queue.send("test", &pipeline.event("prod", "changed", None)).await;

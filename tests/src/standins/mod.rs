@@ -3,6 +3,8 @@
 pub mod argocd;
 mod contract;
 pub mod karpor;
+pub mod kkp;
+pub mod rancher;
 pub mod registry;
 pub mod terraform_cloud;
 

@@ -2,11 +2,13 @@
 
 mod directory;
 mod objects;
+mod rancher;
 mod services;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
+pub use objects::FLEET;
 use rollcall_core::Labels;
 use serde_json::Value;
 
@@ -47,6 +49,11 @@ pub trait Platform: Send + Sync {
         Workload::default()
     }
 
+    /// Whether a foreign entry's server shows without a read of that very entry.
+    fn shows_servers(&self) -> bool {
+        true
+    }
+
     fn holds_credentials(&self) -> bool {
         true
     }
@@ -61,6 +68,13 @@ pub async fn platform(kind: &str, install: &Install) -> Box<dyn Platform> {
         "http" => Box::new(StandIn::<registry::Registry>::start().await),
         "karpor" => Box::new(StandIn::<karpor::Karpor>::start().await),
         "karpor_kubernetes" => Box::new(objects::karpor().await),
+        "cluster_profile" => Box::new(objects::cluster_profile().await),
+        "fleet" => Box::new(objects::fleet().await),
+        "flux" => Box::new(objects::flux().await),
+        "kkp" => Box::new(StandIn::<crate::standins::kkp::Kkp>::start().await),
+        "kubevela" => Box::new(objects::kubevela().await),
+        "pinniped" => Box::new(objects::pinniped().await),
+        "rancher" => Box::new(crate::standins::rancher::Rancher::start(true).await),
         other => panic!("no platform is called {other}"),
     }
 }

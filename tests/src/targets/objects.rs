@@ -13,6 +13,9 @@ use crate::credentials::Workload;
 use crate::proxy::Proxy;
 use crate::stack::ApiServer;
 
+pub const FLEET: Resource = Resource::new("fleet.cattle.io/v1alpha1", "Cluster", "clusters");
+const PROFILE: Resource = Resource::new("multicluster.x-k8s.io/v1alpha1", "ClusterProfile", "clusterprofiles");
+
 pub(super) struct Objects {
     api: ApiServer,
     proxy: Arc<Proxy>,
@@ -26,8 +29,9 @@ pub(super) struct Objects {
 struct Kind {
     resource: Resource,
     config: fn(&Objects, &Install) -> Value,
-    /// `None` for an object that the platform would not take for a cluster.
-    read: fn(&Value) -> Option<Held>,
+    /// With the namespace's Secrets. `None` for an object that the platform would not take for a cluster.
+    read: fn(&Value, &[Value]) -> Option<Held>,
+    suffix: &'static str,
     by_hand: fn(&str, &Workload) -> Value,
 }
 
@@ -59,7 +63,8 @@ pub(super) async fn argocd() -> Objects {
     let kind = Kind {
         resource: Resource::SECRET,
         config: |objects, install| objects.connected(install, "argocd"),
-        read: |secret| {
+        suffix: "",
+        read: |secret, _| {
             let [name, server, config] =
                 ["name", "server", "config"].map(|key| secret.secret_text(key).unwrap_or_default());
             (secret["metadata"]["labels"][TYPE] == "cluster").then(|| held(secret, name, server, config))
@@ -75,11 +80,106 @@ pub(super) async fn karpor() -> Objects {
     let kind = Kind {
         resource: Resource::new("cluster.karpor.io/v1beta1", "Cluster", "clusters"),
         config: |Objects { way, .. }, install| json!({"type": "karpor", "api": "kubernetes", "url": way.server, "ca": install.secret(&way.ca), "token": install.secret(way.token())}),
-        read: |cluster| Some(super::services::karpor_cluster(cluster)),
+        suffix: "",
+        read: |cluster, _| Some(super::services::karpor_cluster(cluster)),
         by_hand: |_, it| json!({"spec": {"access": {"endpoint": it.server}}}),
     };
     ApiServer::second().serve(kind.resource, "Cluster", None).await;
     Objects::new(kind, Some(&TURNS)).await
+}
+
+fn in_kubeconfig(object: &Value, suffix: &str, text: Option<String>) -> Option<Held> {
+    let config = rollcall_core::document::first(text.unwrap_or_default().as_bytes()).unwrap();
+    let name = object.name().trim_end_matches(suffix).into();
+    Some(held(object, name, config.text("/clusters/0/cluster/server").into(), config["users"].to_string()))
+}
+
+pub(super) async fn fleet() -> Objects {
+    ApiServer::second().serve(FLEET, "Namespaced", Some("crds/fleet.cattle.io_crds.yaml")).await;
+    let kind = Kind {
+        resource: FLEET,
+        config: |objects, install| objects.connected(install, "fleet"),
+        suffix: "",
+        read: |cluster, secrets| {
+            let secret = secrets.iter().find(|it| it.name() == cluster.text("/spec/kubeConfigSecret"));
+            in_kubeconfig(cluster, "/", secret.and_then(|it| it.secret_text("value")))
+        },
+        by_hand: |_, _| json!({"spec": {"clientID": "agent-initiated"}}),
+    };
+    Objects::new(kind, None).await
+}
+
+pub(super) async fn flux() -> Objects {
+    let kind = Kind {
+        resource: Resource::SECRET,
+        config: |objects, install| objects.connected(install, "flux"),
+        suffix: "-kubeconfig",
+        read: |secret, _| in_kubeconfig(secret, "-kubeconfig", secret.secret_text("value")),
+        by_hand: |_, it| json!({"metadata": {"labels": {"rollcall.dev/flux": "true"}}, "stringData": {"value": it.kubeconfig()}}),
+    };
+    Objects::new(kind, None).await
+}
+
+pub(super) async fn kubevela() -> Objects {
+    let kind = Kind {
+        resource: Resource::SECRET,
+        config: |objects, install| {
+            let mut config = objects.connected(install, "kubevela");
+            config["join"] = false.into();
+            config
+        },
+        suffix: "",
+        read: |secret, _| {
+            let keys = match secret.labels().get("cluster.core.oam.dev/cluster-credential-type")?.as_str() {
+                "ServiceAccountToken" => ["token", "token"],
+                _ => ["tls.key", "token"],
+            };
+            let credential = secret.secret_text(keys[0])? + &secret.secret_text(keys[1]).unwrap_or_default();
+            Some(held(secret, secret.name().into(), secret.secret_text("endpoint")?, credential))
+        },
+        by_hand: |_, it| {
+            let labels = json!({"cluster.core.oam.dev/cluster-credential-type": "ServiceAccountToken"});
+            json!({"metadata": {"labels": labels}, "stringData": {"endpoint": it.server, "token": it.token()}})
+        },
+    };
+    Objects::new(kind, None).await
+}
+
+pub(super) async fn cluster_profile() -> Objects {
+    ApiServer::second().serve(PROFILE, "Namespaced", Some("crds/multicluster.x-k8s.io_clusterprofiles.yaml")).await;
+    let kind = Kind {
+        resource: PROFILE,
+        config: |objects, install| objects.connected(install, "cluster-profile"),
+        suffix: "",
+        read: |it, _| {
+            Some(held(
+                it,
+                it.name().into(),
+                it.text("/status/accessProviders/0/cluster/server").into(),
+                it["status"].to_string(),
+            ))
+        },
+        by_hand: |_, it| {
+            let status = json!({"accessProviders": [{"name": "theirs", "cluster": {"server": it.server}}]});
+            json!({"spec": {"clusterManager": {"name": "theirs"}}, "status": status})
+        },
+    };
+    Objects::new(kind, None).await
+}
+
+pub(super) async fn pinniped() -> Objects {
+    let kind = Kind {
+        resource: Resource::CONFIG_MAP,
+        config: |objects, install| {
+            let mut config = objects.connected(install, "pinniped");
+            (config["issuer"], config["authenticator"]) = ("https://127.0.0.1:1/issuer".into(), "supervisor".into());
+            config
+        },
+        suffix: "-pinniped",
+        read: |map, _| in_kubeconfig(map, "-pinniped", Some(map.text("/data/kubeconfig").into())),
+        by_hand: |_, it| json!({"metadata": {"labels": {"rollcall.dev/pinniped": "true"}}, "data": {"kubeconfig": it.kubeconfig()}}),
+    };
+    Objects::new(kind, None).await
 }
 
 #[async_trait]
@@ -93,11 +193,32 @@ impl Platform for Objects {
     }
 
     async fn held(&self) -> Vec<Held> {
-        self.api.list(self.kind.resource, self.namespace.as_deref()).await.iter().filter_map(self.kind.read).collect()
+        let namespace = self.namespace.as_deref();
+        let secrets = self.api.list(Resource::SECRET, namespace.or(Some("default"))).await;
+        self.api
+            .list(self.kind.resource, namespace)
+            .await
+            .iter()
+            .filter_map(|it| (self.kind.read)(it, &secrets))
+            .collect()
     }
 
     async fn plant(&self, name: &str, workload: &Workload) {
-        self.api.ensure(self.kind.resource, self.namespace.as_deref(), name, (self.kind.by_hand)(name, workload)).await;
+        let (namespace, object) = (self.namespace.as_deref(), (self.kind.by_hand)(name, workload));
+        let name = format!("{name}{}", self.kind.suffix);
+        self.api.ensure(self.kind.resource, namespace, &name, object.clone()).await;
+        if let Some(status) = object.get("status") {
+            let path = format!("{}/status", self.kind.resource.path(namespace, &name));
+            self.api.kube.patch(&path, &json!({"status": status})).await.unwrap();
+        }
+    }
+
+    fn shows_servers(&self) -> bool {
+        self.kind.resource != FLEET
+    }
+
+    fn holds_credentials(&self) -> bool {
+        ![PROFILE, Resource::CONFIG_MAP].contains(&self.kind.resource)
     }
 
     async fn label(&self, name: &str) -> bool {

@@ -12,6 +12,7 @@ use crate::credentials::Workload;
 use crate::proxy::Proxy;
 use crate::standins::argocd::ArgoCd;
 use crate::standins::karpor::Karpor;
+use crate::standins::kkp::Kkp;
 use crate::standins::registry::Registry;
 use crate::standins::{Service, StandIn};
 
@@ -25,7 +26,11 @@ pub(super) trait Holder: Service {
 #[async_trait]
 impl<S: Holder> Platform for StandIn<S> {
     fn config(&self, install: &Install) -> Value {
-        self.config(install, S::TYPE)
+        let mut config = self.config(install, S::TYPE);
+        if S::TYPE == Kkp::TYPE {
+            config["project"] = "project1".into();
+        }
+        config
     }
 
     fn proxy(&self) -> Option<Arc<Proxy>> {
@@ -117,5 +122,29 @@ impl Holder for Registry {
         cluster["labels"]["theirs"] = "yes".into();
         self.store(name, cluster);
         true
+    }
+}
+
+impl Holder for Kkp {
+    const TYPE: &str = "kkp";
+
+    fn held(&self) -> Vec<Held> {
+        let held = |(id, (cluster, config)): (&String, &(Value, Value))| Held {
+            name: cluster.text("/name").into(),
+            server: config.text("/clusters/0/cluster/server").into(),
+            credential: config["users"].to_string(),
+            labels: Default::default(),
+            identity: id.clone(),
+            whole: config.clone(),
+        };
+        self.external.iter().map(held).collect()
+    }
+
+    fn plant(&mut self, name: &str, workload: &Workload) {
+        self.import(name, rollcall_core::document::first(workload.kubeconfig().as_bytes()).unwrap());
+    }
+
+    fn label(&mut self, _: &str) -> bool {
+        false
     }
 }

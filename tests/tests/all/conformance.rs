@@ -108,9 +108,12 @@ async fn leave_a_foreign_entry_alone(case: Case) {
     let twin = case.platform.workload();
     case.platform.plant("prod", &case.platform.workload()).await;
     case.platform.plant("theirs", &twin).await;
-    case.install.add_cluster("twin", &twin);
+    let shows_servers = case.platform.shows_servers();
+    if shows_servers {
+        case.install.add_cluster("twin", &twin);
+    }
     let before = case.platform.held().await;
-    assert_eq!(reasons(&case.install.sync().await), ["name-taken", "entry-foreign"]);
+    assert_eq!(reasons(&case.install.sync().await), ["name-taken", "entry-foreign"][..1 + usize::from(shows_servers)]);
     case.delete();
     case.reconcile().await;
     assert_eq!(case.platform.held().await, before);
@@ -134,6 +137,33 @@ async fn give_a_name_or_a_server_to_one_of_two_racers(case: Case) {
     refusals.sort_unstable();
     assert_eq!(refusals, ["duplicate-origin", "name-taken"]);
     assert_eq!((held.len(), &case.platform.held().await), (2, &held));
+}
+
+async fn take_each_cloud_login_or_refuse_it_with_the_remedy(case: Case) {
+    case.converge(&case.workload).await;
+    for exec in [
+        json!({"command": "aws", "args": ["eks", "get-token", "--cluster-name", "prod"]}),
+        json!({"command": "gke-gcloud-auth-plugin"}),
+        json!({"command": "kubelogin", "args": ["get-token", "--server-id", "6dae42f8-4368-4678-94ff-3960e28e3630"]}),
+    ] {
+        let before = case.platform.held().await;
+        case.declare(
+            &Workload { user: json!({"exec": exec}), ..case.workload.clone() },
+            json!({"labels": {"env": "prod", "tier": "1"}}),
+        );
+        let (report, after) = (case.reconcile().await, case.platform.held().await);
+        match &report.clusters[0].targets[0].problem {
+            Some(problem) => {
+                assert!(
+                    problem.to_string().starts_with("credential-unsupported")
+                        && problem.to_string().contains("auth: service-account")
+                );
+                assert_eq!(after, before);
+            }
+            None => assert_eq!(after[0].credential != before[0].credential, case.platform.holds_credentials()),
+        }
+        assert!(!case.reconcile().await.has_change());
+    }
 }
 
 async fn remove_twice(case: Case) {
@@ -205,7 +235,7 @@ macro_rules! suite {
         mod $kind {
             cases!($(#[$stack])? $kind: create_repeat_and_rotate_in_place follow_a_new_address relabel
                 leave_a_foreign_entry_alone give_a_name_or_a_server_to_one_of_two_racers remove_twice
-                release_then_adopt_in_place $($with_faults)*);
+                release_then_adopt_in_place take_each_cloud_login_or_refuse_it_with_the_remedy $($with_faults)*);
         }
     };
 }
@@ -221,4 +251,29 @@ suite!(karpor);
 suite!(
     #[ignore = "needs the stack"]
     karpor_kubernetes
+);
+suite!(kkp);
+suite!(
+    #[ignore = "needs the stack"]
+    cluster_profile
+);
+suite!(
+    #[ignore = "needs the stack"]
+    fleet
+);
+suite!(
+    #[ignore = "needs the stack"]
+    flux
+);
+suite!(
+    #[ignore = "needs the stack"]
+    kubevela
+);
+suite!(
+    #[ignore = "needs the stack"]
+    pinniped
+);
+suite!(
+    #[ignore = "needs the stack"]
+    rancher
 );

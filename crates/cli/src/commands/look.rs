@@ -1,6 +1,7 @@
 //! The small commands that only look.
 
 use rollcall_core::{Verdict, document, kubeconfig};
+use rollcall_engine::targets::{LOGIN, TargetConfig};
 use serde_json::json;
 
 use super::Invocation;
@@ -37,6 +38,24 @@ pub(super) async fn kubeconfig(call: &Invocation, cluster: &str) -> Result {
         [] => Err(Failure(Exit::Failed, "no kubeconfig is stored for it; see `rollcall explain`".into())),
         several => Err(ambiguous(several.iter().map(|record| &record.id))),
     }
+}
+
+pub(super) async fn login(call: &Invocation, cluster: &str) -> Result {
+    let logins =
+        call.app.config.targets.iter().filter(|(_, it)| matches!(it, TargetConfig::Pinniped(_))).map(|(id, _)| id);
+    let [target] =
+        logins.filter(|id| call.scope.target.as_ref().is_none_or(|only| only == *id)).collect::<Vec<_>>()[..]
+    else {
+        return Err(usage("--login needs one `pinniped` target; choose among several with --target"));
+    };
+    let ids = call.locate(cluster).await?;
+    let [id] = &ids[..] else { return Err(ambiguous(ids.iter())) };
+    let published =
+        call.app.engine().entry(id, target).await?.and_then(|mut entry| entry.content.settings.remove(LOGIN));
+    let text = published
+        .ok_or_else(|| Failure(Exit::Failed, "no login is published for it; see `rollcall explain`".into()))?;
+    call.show(&document::first(text.as_bytes()).unwrap_or_default(), || text.clone());
+    Ok(Exit::Well)
 }
 
 pub(super) fn ambiguous<'a>(ids: impl Iterator<Item = &'a rollcall_core::ClusterId>) -> Failure {

@@ -39,7 +39,8 @@ pub(crate) async fn run(cli: Cli) -> Result {
         }
         Command::Status { cluster } => sync::status(&start().await?, cluster.as_deref()).await,
         Command::Explain { cluster } => explain::explain(&start().await?, cluster).await,
-        Command::Kubeconfig { cluster } => look::kubeconfig(&start().await?, cluster).await,
+        Command::Kubeconfig { cluster, login: true } => look::login(&start().await?, cluster).await,
+        Command::Kubeconfig { cluster, .. } => look::kubeconfig(&start().await?, cluster).await,
         Command::Validate => Ok(look::validate(&start().await?)),
         Command::Doctor => Ok(look::doctor(&start().await?).await),
         Command::Adopt(args) => act::adopt(&start().await?, args).await,

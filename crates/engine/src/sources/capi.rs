@@ -49,6 +49,10 @@ impl Kind for Capi {
         let initialized = cluster.has_condition("ControlPlaneInitialized")
             || cluster["status"]["initialization"]["controlPlaneInitialized"] == true;
         inspection.waiting = (!initialized).then(|| Reason::NotReady.because("the control plane is not initialized"));
+        let mut owners = cluster["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+        if owners.any(|owner| owner.text("/apiVersion").starts_with("provisioning.cattle.io/")) {
+            inspection.leave_out("Rancher made it, and only a `rancher` source can give its public address");
+        }
         inspection
     }
 }

@@ -104,7 +104,7 @@ impl Files {
                 && it.name() == inspection.secret
                 && (namespaces[0] == namespaces[1] || namespaces.contains(&""))
         });
-        let access = inspection.kubeconfig(secret).and_then(|bytes| kubeconfig::read(&bytes, self.policy.allowed));
+        let access = inspection.access(secret, self.policy.allowed);
         Ok(inspection.sighting(origin, &self.policy, access))
     }
 }

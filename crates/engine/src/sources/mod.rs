@@ -2,9 +2,11 @@
 
 mod capi;
 mod files;
+mod kkp;
 mod kubernetes;
 mod outputs;
 mod policy;
+mod rancher;
 mod terraform_cloud;
 
 use std::sync::Arc;
@@ -24,16 +26,21 @@ use kubernetes::{KubernetesConfig, KubernetesSource};
 pub enum SourceConfig {
     /// The Clusters of a Cluster API management cluster.
     Capi(KubernetesConfig),
+    /// The provisioning Clusters of the cluster that Rancher runs in.
+    Rancher(KubernetesConfig),
+    /// The clusters of a KKP project.
+    Kkp(kkp::ProjectConfig),
     /// The files of a folder.
     Files(files::FilesConfig),
     /// The workspaces of an HCP Terraform or Terraform Enterprise organization.
-    TerraformCloud(terraform_cloud::TerraformCloudConfig),
+    TerraformCloud(Box<terraform_cloud::TerraformCloudConfig>),
 }
 
 impl SourceConfig {
     pub fn policy(&self) -> &SourcePolicy {
         match self {
-            Self::Capi(config) => &config.policy,
+            Self::Capi(config) | Self::Rancher(config) => &config.policy,
+            Self::Kkp(config) => &config.policy,
             Self::Files(config) => &config.policy,
             Self::TerraformCloud(config) => &config.policy,
         }
@@ -41,7 +48,7 @@ impl SourceConfig {
 
     /// Whether `rollcall forward` has anything to watch.
     pub fn is_watched(&self) -> bool {
-        matches!(self, Self::Capi(_))
+        matches!(self, Self::Capi(_) | Self::Rancher(_))
     }
 
     pub fn webhook_tokens(&self) -> &[SecretRef] {
@@ -74,7 +81,8 @@ impl SourceConfig {
     pub fn validate(&self) -> Result<(), Fault> {
         self.policy().validate()?;
         match self {
-            Self::Capi(config) => config.connection.validate(),
+            Self::Capi(config) | Self::Rancher(config) => config.connection.validate(),
+            Self::Kkp(config) => config.kkp.validate(),
             Self::Files(config) => config.outputs.validate(),
             Self::TerraformCloud(config) => config.validate(),
         }
@@ -84,6 +92,8 @@ impl SourceConfig {
     pub fn build(&self, id: &str, context: &Context) -> Arc<dyn Source> {
         match self {
             Self::Capi(config) => Arc::new(KubernetesSource::new(id, config, capi::Capi, context)),
+            Self::Rancher(config) => Arc::new(KubernetesSource::new(id, config, rancher::Rancher::default(), context)),
+            Self::Kkp(config) => Arc::new(kkp::Project::new(id, config, context)),
             Self::Files(config) => Arc::new(files::Files::new(id, config, context)),
             Self::TerraformCloud(config) => Arc::new(terraform_cloud::Workspaces::new(id, config, context)),
         }

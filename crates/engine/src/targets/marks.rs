@@ -1,5 +1,6 @@
 //! A mark as labels and annotations.
 
+use rollcall_clients::kubernetes::Object;
 use rollcall_core::labels::is_reserved;
 use rollcall_core::{Content, Entry, Labels, Mark, Origin, Registration};
 use serde_json::{Map, Value, json};
@@ -52,4 +53,18 @@ pub(super) fn merged(registration: &Registration, previous: Option<&Entry>) -> C
     let mut content = registration.merged(previous);
     write(&registration.mark, &mut content.labels, &mut content.annotations);
     content
+}
+
+/// `metadata` with only the mark, for an entry's companion.
+pub(super) fn alone(mark: &Mark) -> Value {
+    let (mut labels, mut annotations) = (Labels::new(), Labels::new());
+    write(mark, &mut labels, &mut annotations);
+    json!({"labels": labels, "annotations": annotations})
+}
+
+/// The server and the connection as an object's mark gives them, for one that does not show them itself.
+pub(super) fn vouched(object: &Value) -> Content {
+    let mark = read(&object.labels(), &object.annotations());
+    mark.map(|mark| Content { server: mark.server, connection: mark.connection, ..Content::default() })
+        .unwrap_or_default()
 }

@@ -1,18 +1,27 @@
 //! The platforms in which clusters are registered, one module each.
 
 mod argocd;
+mod cluster_profile;
 mod directory;
+mod fleet;
+mod flux;
 mod http;
 mod index;
 mod karpor;
+mod kkp;
 mod kubeconfig_file;
+mod kubevela;
 mod marks;
 mod objects;
+mod pinniped;
+mod rancher;
 mod remote;
 
 use std::sync::Arc;
 
+pub use pinniped::LOGIN;
 use rollcall_clients::Context;
+use rollcall_clients::kkp::KkpConfig;
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Auth, TargetPolicy};
 use schemars::JsonSchema;
@@ -29,6 +38,20 @@ pub enum TargetConfig {
     ArgocdApi(Configured<argocd::ApiConfig>),
     /// Karpor.
     Karpor(Configured<karpor::KarporConfig>),
+    /// An import into Rancher.
+    Rancher(Configured<rancher::RancherConfig>),
+    /// Fleet's manager-initiated registration.
+    Fleet(Configured<fleet::FleetConfig>),
+    /// Kubeconfigs for Flux to deploy with.
+    Flux(Configured<flux::FluxConfig>),
+    /// KubeVela's cluster gateway.
+    Kubevela(Configured<kubevela::KubeVelaConfig>),
+    /// A KKP project's external clusters.
+    Kkp(Configured<KkpConfig>),
+    /// The multicluster inventory.
+    ClusterProfile(Configured<cluster_profile::ClusterProfileConfig>),
+    /// Login kubeconfigs for people.
+    Pinniped(Configured<pinniped::PinnipedConfig>),
     /// A registry of your own, behind rollcall's JSON contract.
     Http(Configured<http::HttpConfig>),
     /// One file for each cluster. The files hold credentials.
@@ -60,6 +83,13 @@ impl TargetConfig {
             Self::Argocd(it) => (&it.own, &it.policy),
             Self::ArgocdApi(it) => (&it.own, &it.policy),
             Self::Karpor(it) => (&it.own, &it.policy),
+            Self::Rancher(it) => (&it.own, &it.policy),
+            Self::Fleet(it) => (&it.own, &it.policy),
+            Self::Flux(it) => (&it.own, &it.policy),
+            Self::Kubevela(it) => (&it.own, &it.policy),
+            Self::Kkp(it) => (&it.own, &it.policy),
+            Self::ClusterProfile(it) => (&it.own, &it.policy),
+            Self::Pinniped(it) => (&it.own, &it.policy),
             Self::Http(it) => (&it.own, &it.policy),
             Self::Directory(it) => (&it.own, &it.policy),
         }

@@ -1,7 +1,9 @@
 //! What one object says about its cluster. Pure, so that files of manifests are read by the same rules.
 
 use rollcall_clients::kubernetes::Object;
-use rollcall_core::{Access, Freeze, Origin, Problem, Reason, Result, Sighting};
+use rollcall_core::{
+    Access, Allowances, Certificates, Endpoint, Freeze, Origin, Problem, Reason, Result, Sighting, kubeconfig,
+};
 use serde_json::Value;
 
 use crate::sources::{Found, SourcePolicy};
@@ -15,6 +17,14 @@ pub(in crate::sources) struct Inspection {
     pub secret: String,
     /// The first of these that the Secret has holds the kubeconfig.
     pub secret_keys: Vec<String>,
+    /// Replaces the kubeconfig's own origin and CA.
+    pub public: Option<PublicAddress>,
+}
+
+#[derive(Clone)]
+pub(in crate::sources) struct PublicAddress {
+    pub origin: String,
+    pub ca: Option<Certificates>,
 }
 
 impl Inspection {
@@ -29,9 +39,25 @@ impl Inspection {
             annotations: object.annotations(),
             ..Found::default()
         };
-        let freeze = found.freeze();
         let secret_keys = secret_keys.iter().map(|key| (*key).to_owned()).collect();
-        Self { found, freeze, deleting: object.is_deleting(), waiting: None, secret, secret_keys }
+        Self { secret, secret_keys, ..Self::new(found, object.is_deleting()) }
+    }
+
+    pub(in crate::sources) fn new(found: Found, deleting: bool) -> Self {
+        Self {
+            freeze: found.freeze(),
+            found,
+            deleting,
+            waiting: None,
+            secret: String::new(),
+            secret_keys: Vec::new(),
+            public: None,
+        }
+    }
+
+    pub(in crate::sources) fn leave_out(&mut self, why: &str) {
+        let moving = self.freeze.as_ref().is_some_and(|freeze| freeze.moving);
+        self.freeze = Some(Freeze { why: Reason::Filtered.because(why), moving });
     }
 
     pub(super) fn is_filtered(&self) -> bool {
@@ -39,11 +65,22 @@ impl Inspection {
     }
 
     /// A deletion must not wait on a Secret, which goes first.
-    pub(super) fn needs_secret(&self) -> bool {
+    pub(in crate::sources) fn needs_secret(&self) -> bool {
         self.freeze.is_some() || !self.deleting && self.waiting.is_none()
     }
 
-    pub(in crate::sources) fn kubeconfig(&self, secret: Option<&Value>) -> Result<Vec<u8>> {
+    pub(in crate::sources) fn access(&self, secret: Option<&Value>, allowed: Allowances) -> Result<Access> {
+        let bytes = self.kubeconfig(secret)?;
+        let Some(PublicAddress { origin, ca }) = &self.public else { return kubeconfig::read(&bytes, allowed) };
+        let mut access = kubeconfig::read(&bytes, Allowances::ALL)?;
+        if let Some(at) = access.endpoint.server.find(crate::rancher::PROXY_PATH) {
+            access.endpoint =
+                Endpoint { ca: ca.clone(), ..Endpoint::new(&format!("{origin}{}", &access.endpoint.server[at..]))? };
+        }
+        access.endpoint.admit(allowed).map(|()| access)
+    }
+
+    fn kubeconfig(&self, secret: Option<&Value>) -> Result<Vec<u8>> {
         let missing = |what: &str| Reason::KubeconfigMissing.because(format!("Secret `{}` {what}", self.secret));
         let secret = secret.ok_or_else(|| missing("does not exist"))?;
         let value = self.secret_keys.iter().find_map(|key| secret.secret_data(key).filter(|value| !value.is_empty()));

@@ -5,12 +5,10 @@ mod inspection;
 mod watch;
 
 use async_trait::async_trait;
-pub(super) use inspection::Inspection;
+pub(super) use inspection::{Inspection, PublicAddress};
 use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_clients::{Cached, Context};
-use rollcall_core::{
-    Finding, Freeze, Observation, Origin, Outcome, Reason, Result, Selector, Sighting, Verdict, kubeconfig,
-};
+use rollcall_core::{Finding, Freeze, Observation, Origin, Outcome, Reason, Result, Selector, Sighting, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -36,6 +34,7 @@ pub struct KubernetesConfig {
 }
 
 /// What differs between such sources.
+#[async_trait]
 pub(super) trait Kind: Send + Sync {
     /// The preferred one first.
     fn versions(&self) -> &'static [Resource];
@@ -46,6 +45,11 @@ pub(super) trait Kind: Send + Sync {
     }
 
     fn inspect(&self, object: &Value) -> Inspection;
+
+    /// What takes further reads to know.
+    async fn refine(&self, _kube: &Kube, _object: &Value, _inspection: &mut Inspection) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub(super) struct KubernetesSource<K> {
@@ -104,9 +108,7 @@ impl<K: Kind> KubernetesSource<K> {
     fn inspect(&self, object: &Value) -> Inspection {
         let mut inspection = self.kind.inspect(object);
         if !self.config.selector.matches(&object.labels()) {
-            let moving = inspection.freeze.is_some_and(|freeze| freeze.moving);
-            inspection.freeze =
-                Some(Freeze { why: Reason::Filtered.because("its labels do not match the source's selector"), moving });
+            inspection.leave_out("its labels do not match the source's selector");
         }
         inspection
     }
@@ -164,13 +166,14 @@ impl<K: Kind> Source for KubernetesSource<K> {
             self.identity.forget().await;
             return Ok(Observation::single(Some(self.identity().await?), Sighting::Absent));
         };
-        let (inspection, policy) = (self.inspect(&object), &self.config.policy);
+        let (mut inspection, policy) = (self.inspect(&object), &self.config.policy);
+        self.kind.refine(&self.kube, &object, &mut inspection).await?;
         let secret = match usual {
             _ if !inspection.needs_secret() => None,
             Some(secret) => secret?,
             None => self.secret(namespace, &inspection.secret).await?,
         };
-        let access = inspection.kubeconfig(secret.as_ref()).and_then(|bytes| kubeconfig::read(&bytes, policy.allowed));
+        let access = inspection.access(secret.as_ref(), policy.allowed);
         let sighting = inspection.sighting(&Origin::new(&self.id, key), policy, access);
         Ok(Observation::single(Some(identity?), sighting))
     }

@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 pub(super) use notification::WebhookTokens;
 pub use notification::{Notification, is_signed};
+use rollcall_clients::kkp::{Kkp, KkpConfig};
 use rollcall_clients::kubernetes::Object;
 use rollcall_clients::terraform_cloud::{DEFAULT_URL, Run, TerraformCloud, included};
 use rollcall_clients::{Context, SecretRef, ServiceConfig, escape};
@@ -44,12 +45,15 @@ pub struct TerraformCloudConfig {
     workspaces: Filter,
     #[serde(default)]
     outputs: Mapping,
+    /// Where to fetch the kubeconfig of a workspace that uses KKP's community module.
+    kkp: Option<KkpConfig>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
 }
 
 impl TerraformCloudConfig {
     pub(super) fn validate(&self) -> Result<(), Fault> {
+        self.kkp.iter().try_for_each(KkpConfig::validate).map_err(|fault| fault.under(&["kkp"]))?;
         match !self.organization.is_empty() && self.organization.split(['-', '_']).all(|it| it.is_empty() || is_id(it))
         {
             true => self.outputs.validate(),
@@ -62,6 +66,7 @@ pub(super) struct Workspaces {
     id: String,
     config: TerraformCloudConfig,
     api: TerraformCloud,
+    kkp: Option<Kkp>,
     identity: String,
 }
 
@@ -70,7 +75,13 @@ impl Workspaces {
         let url = config.url.clone().unwrap_or_else(|| ServiceUrl::of_static(DEFAULT_URL));
         let identity = format!("{url}/{}", config.organization.to_ascii_lowercase());
         let service = ServiceConfig { url, token: Some(config.token.clone()), ca: config.ca.clone() };
-        Self { id: id.into(), config: config.clone(), api: TerraformCloud::new(&service, context), identity }
+        Self {
+            id: id.into(),
+            config: config.clone(),
+            api: TerraformCloud::new(&service, context),
+            kkp: config.kkp.as_ref().map(|it| Kkp::new(it, context)),
+            identity,
+        }
     }
 
     fn collection(&self) -> String {
@@ -134,6 +145,18 @@ impl Workspaces {
             if observation.clusters.values().any(|sighting| !matches!(sighting, Sighting::Unusable { .. })) {
                 return Ok(observation);
             }
+        }
+        // KKP's module outputs the cluster's id, and the name of a file that stays on the runner.
+        let id = outputs
+            .get("k8s_id")
+            .and_then(Value::as_str)
+            .filter(|id| !id.is_empty() && outputs.contains_key("k8s_kubeconfig"));
+        if let Some((kkp, id)) = self.kkp.as_ref().zip(id) {
+            let Some(kubeconfig) = kkp.kubeconfig(id).await.map_err(|problem| problem.at("KKP"))? else {
+                let problem = Reason::KubeconfigMissing.because("KKP has no kubeconfig for `k8s_id`");
+                return Ok(Observation::all(None, Sighting::Unusable { uid: None, problem }));
+            };
+            outputs.insert("k8s_kubeconfig".into(), kubeconfig.expose().into());
         }
         Ok(reading.observe(&outputs))
     }

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::cluster::{self, ClusterSettings, SETTINGS};
 use crate::Target;
 use crate::targets::Settings;
-use crate::targets::objects::{Layout, Objects, Parsed, secret_data};
+use crate::targets::objects::{Companions, Layout, Objects, Parsed, secret_data};
 
 pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 const ACTIVE: &str = "cluster";
@@ -64,6 +64,8 @@ impl Render for ClusterSecret {
         Ok(content)
     }
 }
+
+impl Companions for ClusterSecret {}
 
 impl Layout for ClusterSecret {
     fn resource(&self) -> Resource {

@@ -6,7 +6,7 @@ use rollcall_core::{Content, CredentialKind, Entry, Mark, Registration, Result};
 use serde_json::{Value, json};
 
 use super::cluster::{self, DESCRIPTION, DISPLAY_NAME, Texts};
-use crate::targets::objects::{Layout, Parsed};
+use crate::targets::objects::{Companions, Layout, Parsed};
 
 pub(super) struct ClusterObject(pub Texts);
 
@@ -23,13 +23,11 @@ impl Render for ClusterObject {
     }
 }
 
+impl Companions for ClusterObject {}
+
 impl Layout for ClusterObject {
     fn resource(&self) -> Resource {
         Resource::new("cluster.karpor.io/v1beta1", "Cluster", "clusters")
-    }
-
-    fn selector(&self) -> String {
-        String::new()
     }
 
     fn handle(&self, name: &str) -> String {

@@ -5,17 +5,30 @@ use rollcall_core::plan::Render;
 use rollcall_core::{Content, Entry, EntryState, Labels, Mark, Registration};
 use serde_json::{Value, json};
 
+use super::Companions;
 use crate::targets::marks;
 
 /// All that a target needs to say if its entries are objects in a Kubernetes API. Pure.
-pub(in crate::targets) trait Layout: Render + 'static {
+pub(in crate::targets) trait Layout: Render + Companions + 'static {
     fn resource(&self) -> Resource;
 
     /// The label selector for every entry, ours or not.
-    fn selector(&self) -> String;
+    fn selector(&self) -> String {
+        String::new()
+    }
 
     /// The object's name follows from the cluster's, so that a race for a name has one winner.
     fn handle(&self, name: &str) -> String;
+
+    /// The cluster's name, for an entry that has no mark to hold it.
+    fn name_in<'h>(&self, handle: &'h str) -> &'h str {
+        handle
+    }
+
+    /// For handles that are hashes, and so can collide.
+    fn spare_handles(&self, _name: &str) -> Vec<String> {
+        Vec::new()
+    }
 
     /// A merge patch of everything but the mark and the cluster's labels and annotations.
     fn body(&self, registration: &Registration, previous: Option<&Entry>) -> Value;
@@ -44,7 +57,7 @@ pub(in crate::targets) trait Layout: Render + 'static {
             handle: object.name().into(),
             uid: object.uid().into(),
             version: object.version().into(),
-            name: parsed.name.or_else(marked_name).unwrap_or_else(|| object.name().into()),
+            name: parsed.name.or_else(marked_name).unwrap_or_else(|| self.name_in(object.name()).into()),
             state: match () {
                 () if object.is_deleting() => EntryState::Terminating,
                 () if parsed.complete => EntryState::Complete,

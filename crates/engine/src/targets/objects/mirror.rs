@@ -37,7 +37,7 @@ impl Mirror {
             mirror.index.insert(&entry, 0);
             each(entry);
         };
-        let version = of.kube.list(&of.path(), &of.layout.selector(), add).await?;
+        let version = of.place.kube.list(&of.path(), &of.layout.selector(), add).await?;
         Ok(Self { version, ..mirror })
     }
 
@@ -87,8 +87,10 @@ impl Mirror {
                 if !std::mem::take(&mut may_open) {
                     return Err(Reason::Conflict.because("the watch ended"));
                 }
-                self.watch =
-                    Some((of.kube.watch(&of.path(), &of.layout.selector(), &self.version).await?, SystemTime::now()));
+                self.watch = Some((
+                    of.place.kube.watch(&of.path(), &of.layout.selector(), &self.version).await?,
+                    SystemTime::now(),
+                ));
                 continue;
             };
             *read = SystemTime::now();

@@ -1,9 +1,11 @@
 //! The one implementation of every target whose entries are objects in a Kubernetes API.
 
+mod companions;
 mod layout;
 mod mirror;
 
 use async_trait::async_trait;
+pub(super) use companions::{Companion, Companions, Place, in_cluster};
 use futures::future::try_join_all;
 pub(super) use layout::{Layout, Parsed, created, secret_data};
 use mirror::Mirror;
@@ -23,46 +25,36 @@ pub(super) struct Objects<L> {
 }
 
 struct Collection<L> {
-    kube: Kube,
-    namespace: Option<String>,
+    place: Place,
     layout: L,
 }
 
 impl<L: Layout> Collection<L> {
     fn path(&self) -> String {
-        self.layout.resource().collection(self.namespace.as_deref())
+        self.layout.resource().collection(self.place.namespace.as_deref())
     }
 
     fn path_of(&self, handle: &str) -> String {
-        self.layout.resource().path(self.namespace.as_deref(), handle)
+        self.layout.resource().path(self.place.namespace.as_deref(), handle)
     }
 
     async fn get(&self, handle: &str) -> Result<Option<Entry>> {
-        Ok(self.kube.get(&self.path_of(handle)).await?.map(|object| self.layout.entry(&object)))
+        let Some(object) = self.place.kube.get(&self.path_of(handle)).await? else { return Ok(None) };
+        self.layout.inspect(&self.place, &object, self.layout.entry(&object)).await.map(Some)
     }
 
-    async fn update(&self, entry: &Entry, mut patch: Value) -> Result<Entry> {
+    async fn update(&self, entry: &Entry, mut patch: Value) -> Result<Value> {
         (patch["metadata"]["uid"], patch["metadata"]["resourceVersion"]) = (json!(entry.uid), json!(entry.version));
-        let object = self.kube.patch(&self.path_of(&entry.handle), &patch).await.map_err(|problem| {
+        self.place.kube.patch(&self.path_of(&entry.handle), &patch).await.map_err(|problem| {
             // The server answers a replaced object's other uid with 422.
             if problem.message.contains("metadata.uid") { Reason::Conflict.because(problem.message) } else { problem }
-        })?;
-        Ok(self.layout.entry(&object))
-    }
-}
-
-impl<L: Layout> Objects<L> {
-    pub(super) fn new(kube: Kube, namespace: Option<&str>, layout: L) -> Self {
-        Self {
-            collection: Collection { kube, namespace: namespace.map(str::to_owned), layout },
-            mirror: Mutex::default(),
-        }
+        })
     }
 
     /// Creates the entry, hidden if the layout can hide it. An empty digest shows that we may yet back out.
-    async fn stage(&self, registration: &Registration) -> Result<Entry> {
-        let Collection { kube, namespace, layout } = &self.collection;
-        let mut object = match layout.staged() {
+    async fn stage(&self, registration: &Registration) -> Result<Value> {
+        let (Self { place, layout }, name) = (self, registration.name());
+        let body = match layout.staged() {
             Some(hidden) => {
                 let mut unsure = registration.clone();
                 unsure.mark.digest.clear();
@@ -72,14 +64,74 @@ impl<L: Layout> Objects<L> {
             }
             None => created(&layout.patch(registration, None)),
         };
-        object = layout.resource().object(namespace.as_deref(), &layout.handle(registration.name()), object);
-        Ok(layout.entry(&kube.create(&self.collection.path(), &object).await?))
+        let (mut handle, mut spares) = (layout.handle(name), layout.spare_handles(name).into_iter());
+        loop {
+            let object = layout.resource().object(place.namespace.as_deref(), &handle, body.clone());
+            match (place.kube.create(&self.path(), &object).await, spares.next()) {
+                (Err(problem), Some(spare))
+                    if problem.reason == Reason::Conflict
+                        && self.get(&handle).await?.is_some_and(|it| it.name != name) =>
+                {
+                    handle = spare
+                }
+                (created, _) => return created,
+            }
+        }
+    }
+}
+
+impl<L: Layout> Objects<L> {
+    pub(super) fn new(kube: Kube, namespace: Option<&str>, layout: L) -> Self {
+        let place = Place { kube, namespace: namespace.map(str::to_owned) };
+        Self { collection: Collection { place, layout }, mirror: Mutex::default() }
     }
 
     async fn entries(&self, query: &Query, skip: Option<&String>, since: Option<Instant>) -> Result<Vec<Entry>> {
         let handles = self.mirror.lock().await.find(&self.collection, query, since).await?;
         let reads = handles.iter().filter(|handle| Some(*handle) != skip).map(|handle| self.collection.get(handle));
         Ok(try_join_all(reads).await?.into_iter().flatten().filter(|entry| query.concerns(entry)).collect())
+    }
+
+    /// Backs out if another entry with the same name or server came first.
+    async fn require_first(&self, entry: &Entry, registration: &Registration) -> Result<()> {
+        let query = Query::for_registration(registration);
+        if !self.mirror.lock().await.is_preceded(&self.collection, entry, &query).await? {
+            return Ok(());
+        }
+        // With no version, since the platform's controllers may have written to it by now.
+        self.collection.place.kube.delete(&self.collection.path_of(&entry.handle), &entry.uid, "").await?;
+        Err(Reason::Conflict.because("another entry with this name or server appeared meanwhile"))
+    }
+
+    async fn write_object(&self, registration: &Registration, previous: Option<&Entry>) -> Result<Value> {
+        let (collection, layout) = (&self.collection, &self.collection.layout);
+        let is_unsure = |entry: &Entry| {
+            entry.state == EntryState::Incomplete
+                && layout.staged().is_some()
+                && entry.mark.as_ref().is_some_and(|it| it.digest.is_empty())
+        };
+        let entry = match previous {
+            Some(entry) if is_unsure(entry) => {
+                self.require_first(entry, registration).await?;
+                entry.clone()
+            }
+            Some(entry) => entry.clone(),
+            None => {
+                let object = collection.stage(registration).await?;
+                let entry = layout.entry(&object);
+                self.require_first(&entry, registration).await?;
+                if layout.staged().is_none() {
+                    return Ok(object);
+                }
+                entry
+            }
+        };
+        let mut patch = layout.patch(registration, Some(&entry));
+        if entry.mark.is_none() {
+            // An earlier controller's owner would take an adopted entry with it.
+            patch["metadata"]["ownerReferences"] = Value::Null;
+        }
+        collection.update(&entry, patch).await
     }
 }
 
@@ -96,19 +148,21 @@ impl<L: Layout> Render for Objects<L> {
 #[async_trait]
 impl<L: Layout> Target for Objects<L> {
     async fn read(&self, query: &Query) -> Result<Vec<Entry>> {
-        let (asked, handle) = (Instant::now(), query.name.as_deref().map(|name| self.collection.layout.handle(name)));
+        let layout = &self.collection.layout;
+        let (asked, handle) = (Instant::now(), query.name.as_deref().map(|name| layout.handle(name)));
         let usual = match &handle {
             Some(handle) => self.collection.get(handle).await?,
             None => None,
         };
+        // Where there are spare handles, a stranger at the usual one is not in the way.
+        let usual = usual.filter(|it| query.concerns(it) || layout.spare_handles("").is_empty());
         if let Some(own) = usual.as_ref().filter(|it| query.is_settled_by(it)) {
             return Ok(vec![own.clone()]);
         }
-        // A new address must be checked against what is there now; so must an absence that would end a record.
+        // A new address must be checked against what is there now; so must the absence of an entry that should exist.
         let must_be_fresh = usual.as_ref().is_some_and(|entry| query.owns(entry));
         let mut entries = self.entries(query, handle.as_ref(), must_be_fresh.then_some(asked)).await?;
-        if query.expected && query.server.is_none() && usual.is_none() && !entries.iter().any(|entry| query.owns(entry))
-        {
+        if query.expected && usual.is_none() && !entries.iter().any(|entry| query.owns(entry)) {
             entries = self.entries(query, handle.as_ref(), Some(asked)).await?;
         }
         entries.extend(usual);
@@ -122,54 +176,33 @@ impl<L: Layout> Target for Objects<L> {
     }
 
     async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
-        let layout = &self.collection.layout;
-        let is_unsure = |entry: &&Entry| {
-            entry.state == EntryState::Incomplete
-                && layout.staged().is_some()
-                && entry.mark.as_ref().is_some_and(|it| it.digest.is_empty())
-        };
-        let entry = match previous {
-            Some(entry) if !is_unsure(&entry) => {
-                let mut patch = layout.patch(registration, previous);
-                if entry.mark.is_none() {
-                    // An earlier controller's owner would take an adopted entry with it.
-                    patch["metadata"]["ownerReferences"] = Value::Null;
-                }
-                return self.collection.update(entry, patch).await.map(drop);
-            }
-            Some(entry) => entry.clone(),
-            None => self.stage(registration).await?,
-        };
-        let query = Query::for_registration(registration);
-        if self.mirror.lock().await.is_preceded(&self.collection, &entry, &query).await? {
-            self.remove(&entry).await?;
-            return Err(Reason::Conflict.because("another entry with this name or server appeared meanwhile"));
-        }
-        if layout.staged().is_some() {
-            self.collection.update(&entry, layout.patch(registration, Some(&entry))).await?;
-        }
-        Ok(())
+        let Collection { place, layout } = &self.collection;
+        layout.before_write(place, registration, previous).await?;
+        layout.after_write(place, &self.write_object(registration, previous).await?, registration).await
     }
 
     async fn remove(&self, entry: &Entry) -> Result<()> {
-        self.collection.kube.delete(&self.collection.path_of(&entry.handle), &entry.uid, &entry.version).await
-    }
-
-    async fn diagnose(&self) -> Vec<Finding> {
-        let Collection { kube, namespace, layout } = &self.collection;
-        vec![
-            kube.permits(
-                layout.resource(),
-                namespace.as_deref(),
-                &["get", "list", "watch", "create", "patch", "delete"],
-            )
-            .await,
-        ]
+        let Collection { place, layout } = &self.collection;
+        layout.before_remove(place, entry).await?;
+        let deleted = place.kube.delete(&self.collection.path_of(&entry.handle), &entry.uid, &entry.version).await;
+        // If only the reply was lost, no later reconcile would find the entry, or come back for the rest.
+        if deleted.is_err() && self.collection.get(&entry.handle).await?.is_some() {
+            return deleted;
+        }
+        layout.after_remove(place, entry).await
     }
 
     async fn release(&self, entry: &Entry) -> Result<()> {
-        let mut patch = self.collection.layout.unmarked(entry);
+        let Collection { place, layout } = &self.collection;
+        layout.before_release(place, entry).await?;
+        let mut patch = layout.unmarked(entry);
         patch["metadata"] = marks::released();
         self.collection.update(entry, patch).await.map(drop)
+    }
+
+    async fn diagnose(&self) -> Vec<Finding> {
+        let (Collection { place, layout }, verbs) =
+            (&self.collection, ["get", "list", "watch", "create", "patch", "delete"]);
+        vec![place.kube.permits(layout.resource(), place.namespace.as_deref(), &verbs).await]
     }
 }

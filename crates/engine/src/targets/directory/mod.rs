@@ -1,82 +1,51 @@
 //! One file for each cluster.
 
+mod formats;
+
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use rollcall_clients::kubernetes::{Object, Resource};
-use rollcall_clients::{Context, lock};
-use rollcall_core::document::Fault;
+pub(super) use formats::DirectoryConfig;
+use rollcall_clients::kubernetes::Object;
+use rollcall_clients::lock;
 use rollcall_core::names::fingerprint;
-use rollcall_core::plan::{Render, TargetPolicy, View};
+use rollcall_core::plan::{Render, View};
 use rollcall_core::{Content, CredentialKind, Entry, Finding, Reason, Registration, Result, document};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::argocd::{ClusterSecret, ClusterSettings, default_namespace};
 use super::index::Index;
-use super::objects::Layout;
-use super::{Settings, kubeconfig_file, marks};
+use super::marks;
 use crate::{Query, Target, files};
 
 /// Others' files are noticed after this long. Our own are indexed as they are written.
 const RESCAN: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct DirectoryConfig {
-    /// The folder.
-    path: PathBuf,
-    /// Default: kubeconfig.
-    #[serde(default)]
-    format: Format,
-    /// For `format: argocd`, the Secrets' namespace. Default: argocd.
-    #[serde(default = "default_namespace")]
-    #[schemars(extend("format" = "rollcall-namespace"))]
-    namespace: String,
-    #[serde(flatten)]
-    cluster: ClusterSettings,
+pub(super) trait Format: Render {
+    fn entry(&self, file: &Value) -> Entry;
+
+    fn file(&self, registration: &Registration, previous: Option<&Entry>, old: Option<Value>) -> Value;
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-enum Format {
-    #[default]
-    Kubeconfig,
-    Argocd,
-}
-
-impl Settings for DirectoryConfig {
-    fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
-        self.cluster.validate()
-    }
-
-    fn build(&self, context: &Context) -> Arc<dyn Target> {
-        let argocd =
-            (self.format == Format::Argocd).then(|| (ClusterSecret(self.cluster.clone()), self.namespace.clone()));
-        Arc::new(Directory { folder: context.path(&self.path), argocd, index: Mutex::default() })
-    }
-}
-
-struct Directory {
+pub(super) struct Directory<F> {
     folder: PathBuf,
-    /// With the Secrets' namespace; without, the files are kubeconfigs.
-    argocd: Option<(ClusterSecret, String)>,
+    format: F,
     /// Held through each write, which makes the check and the write one step.
     index: Mutex<Option<(Instant, Index)>>,
 }
 
-impl Directory {
+impl<F: Format> Directory<F> {
+    pub(super) fn new(folder: PathBuf, format: F) -> Self {
+        Self { folder, format, index: Mutex::default() }
+    }
+
     /// A file that we cannot parse is still somebody's.
     fn load(&self, handle: &str) -> Result<Option<(Entry, Value)>> {
         let Some(bytes) = files::read(&self.folder.join(handle))? else { return Ok(None) };
         let file = document::first(&bytes).ok().filter(Value::is_object).unwrap_or_else(|| json!({}));
         let stem = handle.strip_suffix(".yaml").unwrap_or(handle);
-        let entry = match &self.argocd {
-            Some((layout, _)) if file["kind"] == "Secret" => layout.entry(&file),
-            _ => kubeconfig_file::entry(&file),
-        };
+        let entry = self.format.entry(&file);
         let name = if entry.name.is_empty() { stem.into() } else { entry.name.clone() };
         // After a change of `format`, the other form's files are still ours.
         let mark = entry.mark.clone().or_else(|| marks::read(&file.labels(), &file.annotations()));
@@ -129,35 +98,20 @@ impl Directory {
         self.load(handle)?.inspect(|(entry, _)| index.insert(entry, 0));
         Ok(())
     }
-
-    fn file(&self, registration: &Registration, previous: Option<&Entry>, old: Option<Value>) -> Value {
-        let Some((layout, namespace)) = &self.argocd else { return kubeconfig_file::document(registration, previous) };
-        let blank =
-            || Resource::SECRET.object(Some(namespace), &layout.handle(registration.name()), json!({"type": "Opaque"}));
-        let mut secret = old.filter(|old| old["kind"] == "Secret").unwrap_or_else(blank);
-        // `stringData` is for people to read, and a merge patch works on `data`.
-        let plain = secret.map("/stringData");
-        json_patch::merge(&mut secret, &json!({"stringData": null, "data": super::objects::secret_data(plain, [])}));
-        json_patch::merge(&mut secret, &layout.patch(registration, previous));
-        let plain: rollcall_core::Labels =
-            secret.map("/data").into_keys().filter_map(|key| Some((key.clone(), secret.secret_text(&key)?))).collect();
-        json_patch::merge(&mut secret, &json!({"stringData": plain, "data": null}));
-        secret
-    }
 }
 
-impl Render for Directory {
+impl<F: Format> Render for Directory<F> {
     fn accepts(&self) -> &[CredentialKind] {
-        CredentialKind::ALL
+        self.format.accepts()
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
-        self.argocd.as_ref().map_or_else(|| Ok(view.content()), |(layout, _)| layout.render(view))
+        self.format.render(view)
     }
 }
 
 #[async_trait]
-impl Target for Directory {
+impl<F: Format> Target for Directory<F> {
     async fn diagnose(&self) -> Vec<Finding> {
         files::diagnose(&self.folder)
     }
@@ -186,7 +140,7 @@ impl Target for Directory {
             let old = previous.map(|entry| self.unchanged(entry)).transpose()?.flatten();
             let handle = previous.map_or_else(|| format!("{}.yaml", registration.name()), |entry| entry.handle.clone());
             let replace = old.is_some();
-            self.save(index, &handle, &self.file(registration, previous.filter(|_| replace), old), replace)
+            self.save(index, &handle, &self.format.file(registration, previous.filter(|_| replace), old), replace)
         })
     }
 

@@ -1,0 +1,146 @@
+//! KKP's REST API for the project `project1`, as of 2.31.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use axum::response::{IntoResponse, Response};
+use rollcall_clients::kubernetes::Object;
+use rollcall_core::{document, kubeconfig};
+use serde_json::{Value, json};
+
+use super::{Contract, Service, reply, route};
+use crate::credentials::Workload;
+use crate::proxy::Call;
+use crate::{unique, upstream};
+
+#[derive(Default)]
+pub struct Kkp {
+    pub clusters: BTreeMap<String, UserCluster>,
+    /// Each with its kubeconfig.
+    pub external: BTreeMap<String, (Value, Value)>,
+    /// The seed refuses connections: its clusters answer 404, and are silently left out of listings.
+    pub seed_is_down: bool,
+    /// The seed fails in a way that listings admit to.
+    pub seed_fails: bool,
+    pub token_is_viewers: bool,
+    pub imports_are_unreachable: bool,
+    /// Calls that would have made or destroyed a cloud's cluster.
+    pub dangerous_calls: usize,
+}
+
+pub struct UserCluster {
+    pub object: Value,
+    pub is_healthy: bool,
+    pub workload: Workload,
+}
+
+pub(super) fn failure(code: u16, message: &str) -> Response {
+    reply(code, json!({"error": {"code": code, "message": message}}))
+}
+
+fn new_id() -> String {
+    unique("k").replace('-', "0")
+}
+
+impl Kkp {
+    pub fn add(&mut self, mut object: Value, workload: Workload) -> String {
+        let id = new_id();
+        (object["id"], object["status"]) = (id.clone().into(), json!({"url": workload.server}));
+        self.clusters.insert(id.clone(), UserCluster { object, is_healthy: false, workload });
+        id
+    }
+
+    /// With no check for duplicates.
+    pub fn import(&mut self, name: &str, config: Value) -> Value {
+        let id = new_id();
+        let cluster = json!({"id": id, "name": name, "labels": {"is-imported": "true"}, "cloud": {"bringYourOwn": {}}, "status": {"state": "Provisioning"}});
+        self.external.insert(id, (cluster.clone(), config));
+        cluster
+    }
+
+    fn external(&mut self, call: &Call, method: &str, path: &[&str]) -> Response {
+        let body = call.json();
+        let config = kubeconfig::decode_base64(body.text("/kubeconfig")).and_then(|bytes| document::first(&bytes).ok());
+        self.dangerous_calls +=
+            usize::from(!body["cloud"].is_null() || method == "DELETE" && call.header("action") != "disconnect");
+        match (method, path, config) {
+            ("POST" | "PUT", ..) if self.imports_are_unreachable => {
+                failure(500, "cannot connect to the kubernetes cluster: timeout")
+            }
+            ("POST" | "PUT", _, None) => failure(400, "illegal base64 data"),
+            ("POST", [], Some(config)) => reply(201, self.import(body.text("/name"), config)),
+            ("GET", [], _) => reply(200, self.external.values().map(|(cluster, _)| cluster.clone()).collect()),
+            (_, [id, rest @ ..], config) => match (method, rest, self.external.get_mut(*id)) {
+                (.., None) => failure(403, "forbidden"),
+                ("DELETE", ..) => reply(200, self.external.remove(*id).map(|_| json!({})).into()),
+                ("PUT", _, Some(stored)) => {
+                    (stored.0["name"], stored.1) = (body["name"].clone(), config.unwrap());
+                    reply(200, stored.0.clone())
+                }
+                (_, ["kubeconfig"], Some((_, config))) => document::to_yaml(config).into_response(),
+                (.., Some((cluster, _))) => reply(200, cluster.clone()),
+            },
+            _ => failure(404, "not found"),
+        }
+    }
+
+    fn user_cluster(&mut self, id: &str, part: &[&str]) -> Response {
+        let Some(cluster) = self.clusters.get(id).filter(|_| !self.seed_is_down) else {
+            return failure(404, &format!("cluster-provider \"{id}\" not found"));
+        };
+        match part {
+            [] => reply(200, cluster.object.clone()),
+            ["health"] => {
+                let (up, last) =
+                    ("HealthStatusUp", if cluster.is_healthy { "HealthStatusUp" } else { "HealthStatusProvisioning" });
+                reply(
+                    200,
+                    json!({
+                        "apiserver": up, "etcd": up, "controller": up, "scheduler": up, "machineController": "",
+                        "cloudProviderInfrastructure": up, "userClusterControllerManager": last, "applicationController": "HealthStatusDown",
+                    }),
+                )
+            }
+            ["kubeconfig"] => {
+                let file = format!(
+                    "attachment; filename=kubeconfig-{}-{id}",
+                    if self.token_is_viewers { "viewer" } else { "admin" }
+                );
+                ([("content-disposition", file)], cluster.workload.kubeconfig()).into_response()
+            }
+            _ => failure(404, "not found"),
+        }
+    }
+}
+
+impl Service for Kkp {
+    fn answer(&mut self, call: &Call, is_known: bool) -> Response {
+        route!(call => route);
+        let (method, ["api", "v2", "projects", "project1", path @ ..]) = route else {
+            return failure(403, "forbidden");
+        };
+        match (method, path) {
+            _ if !is_known => failure(401, "not authorized"),
+            (_, ["kubernetes", "clusters", rest @ ..]) => self.external(call, method, rest),
+            ("GET", ["clusters"]) => {
+                let listed =
+                    self.clusters.values().filter(|_| !self.seed_is_down && !self.seed_fails).map(|it| &it.object);
+                reply(
+                    200,
+                    json!({"clusters": listed.collect::<Vec<_>>(), "errorMessage": self.seed_fails.then_some("a seed failed")}),
+                )
+            }
+            ("GET", ["clusters", id, part @ ..]) => self.user_cluster(id, part),
+            _ => {
+                self.dangerous_calls += 1;
+                failure(404, "not found")
+            }
+        }
+    }
+
+    fn contract() -> Option<&'static Contract> {
+        static CONTRACT: LazyLock<Option<Contract>> =
+            LazyLock::new(|| Some(Contract::read(&upstream("openapi/kkp.swagger.json")?)));
+        CONTRACT.as_ref()
+    }
+}
