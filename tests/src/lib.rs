@@ -15,6 +15,7 @@ pub mod simulation;
 pub mod stack;
 pub mod standins;
 pub mod targets;
+pub mod terraform;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

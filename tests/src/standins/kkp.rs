@@ -24,14 +24,25 @@ pub struct Kkp {
     pub seed_fails: bool,
     pub token_is_viewers: bool,
     pub imports_are_unreachable: bool,
-    /// Calls that would have made or destroyed a cloud's cluster.
+    /// Calls that could make, change or destroy a real cluster.
     pub dangerous_calls: usize,
+    /// The next create answers 500, after it has made the cluster.
+    pub create_times_out: bool,
+    pub stays_unhealthy: bool,
+    /// Of each deletion: whether volumes and load balancers were to go too.
+    pub clean_up_headers: Vec<[String; 2]>,
 }
 
+#[derive(Default)]
 pub struct UserCluster {
     pub object: Value,
     pub is_healthy: bool,
     pub workload: Workload,
+    /// By `machinedeployments/NAME` or `addons/NAME`.
+    pub children: BTreeMap<String, Value>,
+    pub(super) looks_until_healthy: Option<u32>,
+    pub(super) looks_until_gone: Option<u32>,
+    pub(super) took_nodes: bool,
 }
 
 pub(super) fn failure(code: u16, message: &str) -> Response {
@@ -46,7 +57,7 @@ impl Kkp {
     pub fn add(&mut self, mut object: Value, workload: Workload) -> String {
         let id = new_id();
         (object["id"], object["status"]) = (id.clone().into(), json!({"url": workload.server}));
-        self.clusters.insert(id.clone(), UserCluster { object, is_healthy: false, workload });
+        self.clusters.insert(id.clone(), UserCluster { object, workload, ..UserCluster::default() });
         id
     }
 
@@ -84,11 +95,17 @@ impl Kkp {
         }
     }
 
-    fn user_cluster(&mut self, id: &str, part: &[&str]) -> Response {
-        let Some(cluster) = self.clusters.get(id).filter(|_| !self.seed_is_down) else {
+    fn user_cluster(&mut self, call: &Call, id: &str, part: &[&str]) -> Response {
+        self.clusters.retain(|_, cluster| cluster.looks_until_gone != Some(0));
+        let Some(cluster) = self.clusters.get_mut(id).filter(|_| !self.seed_is_down) else {
             return failure(404, &format!("cluster-provider \"{id}\" not found"));
         };
+        for looks in [&mut cluster.looks_until_healthy, &mut cluster.looks_until_gone].into_iter().flatten() {
+            *looks = looks.saturating_sub(1);
+        }
+        cluster.is_healthy |= cluster.looks_until_healthy == Some(0);
         match part {
+            _ if call.method != "GET" || part.len() == 2 => self.change_cluster(call, id, part),
             [] => reply(200, cluster.object.clone()),
             ["health"] => {
                 let (up, last) =
@@ -130,11 +147,14 @@ impl Service for Kkp {
                     json!({"clusters": listed.collect::<Vec<_>>(), "errorMessage": self.seed_fails.then_some("a seed failed")}),
                 )
             }
-            ("GET", ["clusters", id, part @ ..]) => self.user_cluster(id, part),
-            _ => {
-                self.dangerous_calls += 1;
-                failure(404, "not found")
+            (_, ["clusters", rest @ ..]) => {
+                self.dangerous_calls += usize::from(method != "GET");
+                match rest {
+                    [id, part @ ..] => self.user_cluster(call, id, part),
+                    [] => self.create_cluster(call.json()["cluster"].take()),
+                }
             }
+            _ => failure(404, "not found"),
         }
     }
 

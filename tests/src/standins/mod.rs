@@ -4,6 +4,7 @@ pub mod argocd;
 mod contract;
 pub mod karpor;
 pub mod kkp;
+mod kkp_lifecycle;
 pub mod rancher;
 pub mod registry;
 pub mod terraform_cloud;

@@ -16,6 +16,8 @@ mod kkp;
 mod operator;
 mod outputs;
 mod platforms;
+mod provider;
+mod provider_kkp;
 mod rancher;
 mod removal;
 mod rest_targets;

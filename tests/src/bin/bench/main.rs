@@ -3,6 +3,7 @@
 
 mod function;
 mod isolation;
+mod provider;
 mod sweep;
 mod webhook;
 
@@ -30,4 +31,5 @@ async fn main() {
     run("webhook", Box::pin(webhook::latency())).await;
     run("isolation", Box::pin(isolation::hanging_target())).await;
     run("sweep", Box::pin(sweep::ten_thousand())).await;
+    run("provider", Box::pin(provider::hundred())).await;
 }

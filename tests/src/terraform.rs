@@ -1,0 +1,72 @@
+//! A Terraform configuration that uses the built provider.
+
+use serde_json::{Value, json};
+
+use crate::{Finished, Install, binary};
+
+const SOURCE: &str = "rollcall.local/rollcall/rollcall";
+
+pub struct Terraform {
+    pub install: Install,
+    /// In Terraform's JSON syntax. With null, the folder's own files are the configuration.
+    pub config: Value,
+    program: &'static str,
+}
+
+impl Terraform {
+    /// With OpenTofu, and with Terraform too where that is installed.
+    pub fn each() -> Vec<Self> {
+        let is_installed = |program: &&str| {
+            std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|it| it.join(program).exists())
+        };
+        ["tofu"].into_iter().chain(["terraform"].into_iter().filter(is_installed)).map(Self::with).collect()
+    }
+
+    pub fn with(program: &'static str) -> Self {
+        let (mut install, provider) = (Install::default(), binary("terraform-provider-rollcall"));
+        let overrides = format!(
+            "provider_installation {{\n dev_overrides {{\n {SOURCE:?} = {:?}\n }}\n}}\n",
+            install.path("plugins")
+        );
+        let cli_config = install.write("cli.tfrc", &overrides).display().to_string();
+        install.env.insert("TF_CLI_CONFIG_FILE", cli_config);
+        std::fs::create_dir(install.path("plugins")).unwrap();
+        std::os::unix::fs::symlink(provider, install.path("plugins/terraform-provider-rollcall")).unwrap();
+        Self {
+            install,
+            config: json!({"terraform": {"required_providers": {"rollcall": {"source": SOURCE}}}}),
+            program,
+        }
+    }
+
+    /// The words are split at spaces.
+    pub async fn run(&self, command: &str) -> Finished {
+        if !self.config.is_null() {
+            self.install.write("main.tf.json", &format!("{:#}", self.config));
+        }
+        let mut args: Vec<&str> = command.split(' ').collect();
+        args.splice(1..1, ["-no-color"].into_iter().filter(|_| !command.starts_with("state")));
+        let finished = Finished::run(self.install.command(self.program, &args)).await;
+        if args[0] != "show" {
+            std::fs::write(self.install.log_path(args[0]), format!("{}{}", finished.stdout, finished.stderr)).unwrap();
+        }
+        finished
+    }
+
+    /// Applies, and checks that nothing is then left to plan. Gives the apply's output.
+    pub async fn apply(&self) -> String {
+        let output = self.run("apply -auto-approve").await.expect(0).stdout;
+        self.run("plan -detailed-exitcode").await.expect(0);
+        output
+    }
+
+    /// The words of a failed apply, which the CLI wraps.
+    pub async fn refusal(&self) -> String {
+        self.run("apply -auto-approve").await.expect(1).stderr.split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    pub async fn import_again(&self, address: &str, id: &str) {
+        self.run(&format!("state rm {address}")).await.expect(0);
+        self.run(&format!("import {address} {id}")).await.expect(0);
+    }
+}
