@@ -6,16 +6,18 @@ use rollcall_tests::credentials::Workload;
 use rollcall_tests::standins::StandIn;
 use rollcall_tests::standins::karpor::Karpor;
 use rollcall_tests::terraform::Terraform;
-use serde_json::{Map, json};
+use serde_json::json;
 
 use crate::Row;
 
 pub(crate) async fn hundred() -> Vec<Row> {
     let (mut tofu, karpor) = (Terraform::with("tofu"), StandIn::<Karpor>::start().await);
-    let clusters: Map<_, _> =
-        (0..100).map(|index| (format!("c{index}"), Workload::default().with_token("t").kubeconfig().into())).collect();
+    for index in 0..100 {
+        tofu.install.write(&format!("clusters/c{index}"), &Workload::default().kubeconfig());
+    }
+    let (clusters, kubeconfig) = ("${fileset(\"clusters\", \"*\")}", "${file(\"clusters/${each.key}\")}");
     tofu.config["provider"]["rollcall"]["targets"]["karpor"] = karpor.config(&tofu.install, "karpor");
-    tofu.config["resource"]["rollcall_registration"]["all"] = json!({"for_each": clusters, "target": "karpor", "name": "${each.key}", "kubeconfig": "${each.value}", "allow_loopback": true});
+    tofu.config["resource"]["rollcall_registration"]["all"] = json!({"for_each": clusters, "target": "karpor", "name": "${each.key}", "kubeconfig": kubeconfig, "allow_loopback": true});
     let start = Instant::now();
     tofu.run("apply -auto-approve").await.expect(0);
     assert_eq!(karpor.state().clusters.len(), 100);
