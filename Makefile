@@ -4,7 +4,7 @@ PYTHON ?= python3
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
 STACK = $(call with,kubernetes deploy) python tools/stack.py
 
-.PHONY: build test test-infra test-deployed package demo bench lint schema
+.PHONY: build test test-infra test-deployed package demo bench lint generate
 
 build:
 	cargo build --locked --workspace --all-targets
@@ -37,5 +37,7 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(call with) sh -c 'cd tools && ruff check . && ruff format --check . && mypy .'
 
-schema:
+generate:
 	cargo run --quiet --bin rollcall -- schema > docs/rollcall.schema.json
+	cargo run --quiet --bin rollcall-capi-provider -- --components > target/components.yaml
+	mv target/components.yaml infra/clusterctl/infrastructure-components.yaml

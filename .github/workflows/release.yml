@@ -18,6 +18,7 @@ jobs:
             make package ARCH=$arch
             tar -czf dist/rollcall-lambda-$arch.tar.gz -C target lambda
           done
+          cp infra/clusterctl/* dist
           tar -czf dist/rollcall-chart.tgz -C infra/helm rollcall
       - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes
         env:

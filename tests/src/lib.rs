@@ -9,6 +9,7 @@ mod function;
 mod install;
 mod pipeline;
 mod process;
+pub mod provisioner;
 pub mod proxy;
 mod server;
 pub mod simulation;

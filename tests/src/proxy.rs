@@ -82,6 +82,8 @@ pub enum Fault {
     Throttle(&'static str, &'static str),
     /// Lets the call take effect, then cuts the connection.
     LoseReply,
+    /// Lets the call take effect, then tells the test, and never answers.
+    Interrupt(Arc<tokio::sync::Notify>),
     Hang,
     /// Passes the call on with this bearer token, as an authenticating front would.
     Authenticate(String),
@@ -186,6 +188,10 @@ async fn pass(State(shared): State<Arc<Shared>>, call: Call) -> Response {
     let reply = match (request.headers(headers).body(body).send().await, fault) {
         (Err(_), _) | (_, Some(Fault::LoseReply)) => {
             return Body::from_stream(futures::stream::iter([Err::<Bytes, _>("lost")])).into_response();
+        }
+        (_, Some(Fault::Interrupt(test))) => {
+            test.notify_one();
+            std::future::pending().await
         }
         (Ok(reply), _) => reply,
     };

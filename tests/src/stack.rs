@@ -95,11 +95,11 @@ impl ApiServer {
             "names": {"kind": resource.kind, "plural": resource.plural},
             "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
         }, "metadata": {"annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}}});
-        self.install_crd(&name, theirs.unwrap_or(open), resource).await;
+        self.ensure(CRD, None, &name, theirs.unwrap_or(open)).await;
+        self.await_served(resource).await;
     }
 
-    pub async fn install_crd(&self, name: &str, crd: Value, resource: Resource) {
-        self.ensure(CRD, None, name, crd).await;
+    pub async fn await_served(&self, resource: Resource) {
         let discovery = format!("/apis/{}", resource.api_version);
         let is_served =
             |found: Value| found["resources"].as_array().unwrap().iter().any(|it| it["name"] == resource.plural);

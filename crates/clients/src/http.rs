@@ -73,6 +73,10 @@ impl Request {
         self
     }
 
+    pub fn bytes(self, body: Vec<u8>) -> Self {
+        Self { body: Some(body), ..self }.header("content-type", "application/octet-stream")
+    }
+
     pub fn json(self, body: &Value) -> Self {
         Self { body: Some(body.to_string().into_bytes()), ..self }.header("content-type", "application/json")
     }

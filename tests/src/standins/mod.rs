@@ -8,6 +8,7 @@ mod kkp_lifecycle;
 pub mod rancher;
 pub mod registry;
 pub mod terraform_cloud;
+mod terraform_runs;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 

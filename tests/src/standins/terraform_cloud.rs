@@ -18,6 +18,10 @@ pub struct TerraformCloud {
     pub runs: BTreeMap<String, Value>,
     /// The least privilege: `read-outputs`.
     pub hides_state_versions: bool,
+    /// Its own address, for the URLs of uploads.
+    pub url: String,
+    /// The workspace that each upload's secret is for.
+    pub(super) uploads: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Default)]
@@ -28,6 +32,11 @@ pub struct Workspace {
     pub bindings: Vec<(String, String)>,
     /// The URLs of its notifications.
     pub notifies: Vec<String>,
+    /// The runs that were made through the API, oldest first.
+    pub(super) queued: Vec<String>,
+    pub(super) variables: BTreeMap<String, Value>,
+    /// The last upload.
+    pub(super) configuration: Vec<u8>,
     pub resources: u64,
     pub changed: Timestamp,
     pub current_run: Option<String>,
@@ -181,6 +190,18 @@ impl TerraformCloud {
                     workspace.bindings.iter().map(|(key, value)| json!({"attributes": {"key": key, "value": value}}));
                 reply(200, json!({"data": bindings.collect::<Vec<_>>()}))
             }
+            ["runs"] => {
+                let foreign = workspace.current_run.iter().filter(|run| !workspace.queued.contains(run));
+                page(
+                    call,
+                    foreign.chain(workspace.queued.iter().rev()).filter_map(|run| self.run_resource(run)).collect(),
+                    Vec::new(),
+                )
+            }
+            ["vars"] => {
+                let shown = |(key, it): (&String, &Value)| json!({"id": key, "attributes": {"key": key, "category": it["category"], "sensitive": it["sensitive"]}});
+                reply(200, json!({"data": workspace.variables.iter().map(shown).collect::<Vec<_>>()}))
+            }
             ["notification-configurations"] => {
                 let enabled = |url| json!({"attributes": {"enabled": true, "url": url, "triggers": ["run:completed", "run:errored"]}});
                 page(call, workspace.notifies.iter().map(enabled).collect(), Vec::new())
@@ -217,6 +238,13 @@ impl TerraformCloud {
                 self.read_workspace(call, &id, &[])
             }
             ["workspaces", id, part @ ..] => self.read_workspace(call, id, part),
+            ["configuration-versions", id] => {
+                let is_uploaded = !self.workspaces.get(id.strip_prefix("cv-")?)?.configuration.is_empty();
+                Some(reply(
+                    200,
+                    json!({"data": {"attributes": {"status": if is_uploaded { "uploaded" } else { "pending" }}}}),
+                ))
+            }
             ["runs", id] => Some(reply(200, json!({"data": self.run_resource(id)?}))),
             ["state-version-outputs", id] => {
                 let mut outputs = self.workspaces.values().flat_map(|it| &it.state).flat_map(|state| &state.outputs);
@@ -233,8 +261,14 @@ impl Service for TerraformCloud {
     fn answer(&mut self, call: &Call, is_known: bool) -> Response {
         route!(call => route);
         match route {
+            ("PUT", ["blob", secret]) if call.header("authorization").is_empty() => {
+                let workspace = self.uploads[*secret].clone();
+                self.workspace(&workspace).configuration = call.bytes.to_vec();
+                reply(200, Value::Null)
+            }
             _ if !is_known => reply(401, json!({"errors": [{"status": "401", "title": "unauthorized"}]})),
             ("GET", ["api", "v2", path @ ..]) => self.read(call, path).unwrap_or_else(not_found),
+            (_, ["api", "v2", path @ ..]) => self.write(call, path).unwrap_or_else(not_found),
             _ => not_found(),
         }
     }

@@ -18,6 +18,7 @@ mod outputs;
 mod platforms;
 mod provider;
 mod provider_kkp;
+mod provisioner;
 mod rancher;
 mod removal;
 mod rest_targets;

@@ -44,5 +44,5 @@ fn a_command_says_what_it_lacks() {
 #[test]
 fn the_published_schema_is_current() {
     let published = std::fs::read_to_string(repository().join("docs/rollcall.schema.json")).unwrap();
-    assert!(Samples::new().run("schema", 0) == published, "run `make schema`");
+    assert!(Samples::new().run("schema", 0) == published, "run `make generate`");
 }

@@ -2,11 +2,13 @@
 
 mod api;
 mod connection;
+mod custom;
 mod lease;
 mod object;
 mod permission;
 
 pub use api::{Kube, WatchEvent, problem_of};
 pub use connection::Connection;
+pub use custom::{Condition, definition, structural_schema};
 pub use lease::Lease;
 pub use object::{Object, Resource};

@@ -4,7 +4,7 @@ use serde_json::Value;
 use crate::kubernetes::Object;
 
 /// A run, as the API gives it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Run(pub Value);
 
 impl Run {

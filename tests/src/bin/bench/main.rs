@@ -4,6 +4,7 @@
 mod function;
 mod isolation;
 mod provider;
+mod provisioner;
 mod sweep;
 mod webhook;
 
@@ -32,4 +33,5 @@ async fn main() {
     run("isolation", Box::pin(isolation::hanging_target())).await;
     run("sweep", Box::pin(sweep::ten_thousand())).await;
     run("provider", Box::pin(provider::hundred())).await;
+    run("capi-provider", Box::pin(provisioner::two_hundred())).await;
 }

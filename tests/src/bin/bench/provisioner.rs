@@ -1,0 +1,31 @@
+//! The Cluster API provider, polling the runs of 200 objects.
+
+use std::time::{Duration, Instant};
+
+use rollcall_tests::capi::Management;
+use rollcall_tests::provisioner::{CONTROL_PLANE, Provisioner};
+use serde_json::{Value, json};
+
+use crate::Row;
+
+const WINDOW: Duration = Duration::from_secs(30);
+
+pub(crate) async fn two_hundred() -> Vec<Row> {
+    let it = Provisioner::new(Management::v1beta2().await).await;
+    for name in (0..200).map(|index| format!("c{index}")) {
+        it.create(&name, [json!({"workspace": name}), Value::Null]).await;
+        it.patch(CONTROL_PLANE, &name, json!({"metadata": {"annotations": {"rollcall.dev/claim": name}}})).await;
+        let mut cloud = it.cloud.state();
+        let id = cloud.add(&name);
+        cloud.workspace(&id).tags = vec![format!("rollcall:owner:{name}")];
+        cloud.start_run(&id, json!({"status": "applying"}));
+    }
+    let (controller, start, mut busiest) = (it.start("15s"), Instant::now(), 0);
+    while start.elapsed() < WINDOW {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        busiest = busiest.max(it.cloud.proxy.take().len());
+    }
+    it.shows(CONTROL_PLANE, "c199", "Running").await;
+    let value = format!("{:.1} MiB, at most {busiest} calls a second", controller.peak_memory());
+    vec![("the Cluster API provider with 200 running objects".into(), value)]
+}

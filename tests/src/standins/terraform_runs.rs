@@ -1,0 +1,123 @@
+//! What Terraform Cloud is told to do, and a runner that does it with the real `tofu`.
+
+use axum::response::Response;
+use jiff::Timestamp;
+use rollcall_clients::kubernetes::Object;
+use serde_json::{Value, json};
+
+use super::terraform_cloud::TerraformCloud;
+use super::{StandIn, reply};
+use crate::credentials::planted;
+use crate::proxy::Call;
+use crate::{Finished, Install, unique};
+
+impl TerraformCloud {
+    pub(super) fn write(&mut self, call: &Call, path: &[&str]) -> Option<Response> {
+        let data = call.json()["data"].take();
+        let created = |data: Value| Some(reply(201, json!({"data": data})));
+        match (call.method.as_str(), path) {
+            (_, ["organizations", "acme", "workspaces"])
+                if self.workspaces.values().any(|it| it.name == data["attributes"]["name"]) =>
+            {
+                Some(reply(422, json!({"errors": [{"detail": "Name has already been taken"}]})))
+            }
+            (_, ["organizations", "acme", "workspaces"]) => {
+                created(json!({"id": self.add(data.text("/attributes/name"))}))
+            }
+            (method, ["workspaces", id, "relationships", "tags"]) => {
+                let (tags, named) = (
+                    &mut self.workspaces.get_mut(*id)?.tags,
+                    data.as_array()?.iter().map(|it| it.text("/attributes/name")),
+                );
+                tags.retain(|tag| !named.clone().any(|name| name == tag));
+                tags.extend(named.filter(|_| method == "POST").map(String::from));
+                Some(reply(200, Value::Null))
+            }
+            (method, ["workspaces", id, "vars", ..]) => {
+                let (variables, key) = (&mut self.workspaces.get_mut(*id)?.variables, data.text("/attributes/key"));
+                if variables.contains_key(key) == (method == "POST") {
+                    return Some(reply(422, json!({"errors": []})));
+                }
+                variables.insert(key.into(), data["attributes"].clone());
+                created(json!({"id": key}))
+            }
+            (_, ["workspaces", id, "configuration-versions"]) => {
+                assert_eq!(data["attributes"]["auto-queue-runs"], false, "the default would queue a second run");
+                let secret = planted();
+                self.uploads.insert(secret.clone(), (*id).into());
+                created(
+                    json!({"id": format!("cv-{id}"), "attributes": {"upload-url": format!("{}/blob/{secret}", self.url)}}),
+                )
+            }
+            (_, ["runs"]) => {
+                let (id, mut run, run_id) =
+                    (data.text("/relationships/workspace/data/id"), data["attributes"].clone(), unique("run"));
+                (run["status"], run["created-at"]) = ("pending".into(), json!(Timestamp::now()));
+                self.runs.insert(run_id.clone(), run);
+                // It becomes the current run only once it starts.
+                self.workspaces.get_mut(id)?.queued.push(run_id.clone());
+                created(self.run_resource(&run_id)?)
+            }
+            (_, ["runs", id, "actions", "discard"]) => {
+                self.runs.get_mut(*id)?["status"] = "discarded".into();
+                Some(reply(202, Value::Null))
+            }
+            _ => None,
+        }
+    }
+
+    /// The workspace and the id of a run that is queued.
+    pub fn pending(&self) -> Option<(String, String)> {
+        let mut runs =
+            self.workspaces.iter().flat_map(|(id, it)| it.queued.iter().map(move |run| (id.clone(), run.clone())));
+        runs.find(|(_, run)| self.runs[run]["status"] == "pending")
+    }
+
+    /// Ends a queued run. With outputs, it writes a state.
+    pub fn finish(&mut self, (workspace, id): &(String, String), status: &str, outputs: Option<&Value>) {
+        let (run, now) = (self.runs.get_mut(id).unwrap(), Timestamp::now());
+        (run["status"], run["actions"]) =
+            (status.into(), json!({"is-discardable": status == "planned", "is-confirmable": status == "planned"}));
+        run["status-timestamps"] = json!({"planning-at": now, "applying-at": outputs.map(|_| now)});
+        self.workspace(workspace).current_run = Some(id.clone());
+        if let Some(outputs) = outputs {
+            self.write_state(workspace, Some(id.clone()), outputs, outputs.as_object().unwrap().len() as u64);
+            self.workspace(workspace).processing = 1;
+        }
+    }
+}
+
+impl StandIn<TerraformCloud> {
+    /// Carries out the queued runs for ever, each workspace in a folder of its own.
+    pub async fn execute(&self, install: &Install) -> ! {
+        loop {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+            let Some(run) = self.state().pending() else { continue };
+            let (workspace, is_destroy) = {
+                let state = self.state();
+                (state.workspaces[&run.0].clone(), state.runs[&run.1]["is-destroy"] == true)
+            };
+            let values: Value =
+                workspace.variables.iter().map(|(key, it)| (key.as_str(), it["value"].clone())).collect();
+            let folder = install
+                .write(&format!("{}/terraform.tfvars.json", workspace.name), &values.to_string())
+                .parent()
+                .unwrap()
+                .to_owned();
+            std::fs::write(folder.join("upload.tgz"), &workspace.configuration).unwrap();
+            let verb = if is_destroy { "destroy" } else { "apply" };
+            let mut command = install.command(
+                "sh",
+                &[
+                    "-ec",
+                    &format!("(tar xzf upload.tgz && tofu init && tofu {verb} -auto-approve) >&2; tofu output -json"),
+                ],
+            );
+            command.current_dir(folder);
+            let printed = Finished::run(command).await.expect(0).json();
+            let outputs: Value =
+                printed.as_object().unwrap().iter().map(|(name, it)| (name.as_str(), it["value"].clone())).collect();
+            self.state().finish(&run, "applied", Some(&outputs));
+        }
+    }
+}
