@@ -39,5 +39,6 @@ lint:
 
 generate:
 	cargo run --quiet --bin rollcall -- schema > docs/rollcall.schema.json
+	cargo run --quiet --bin rollcall -- crds > infra/helm/rollcall/crds/rollcall.yaml
 	cargo run --quiet --bin rollcall-capi-provider -- --components > target/components.yaml
 	mv target/components.yaml infra/clusterctl/infrastructure-components.yaml

@@ -31,8 +31,7 @@ fn definitions(kind: Kind, own: &Value, template: Resource) -> [Value; 2] {
         json!({"rule": rule, "message": format!("{field} cannot be changed")})
     };
     spec["x-kubernetes-validations"] = ["organization", "workspace", "host"].map(fixed).into();
-    let mut status = structural_schema::<Status>();
-    without_defaults(&mut status);
+    let status = structural_schema::<Status>();
     let columns = &COLUMNS[usize::from(kind == Kind::MachinePool)..];
     [
         definition(kind.resource(), "Namespaced", spec, Some(status), columns),
@@ -48,15 +47,6 @@ fn definitions(kind: Kind, own: &Value, template: Resource) -> [Value; 2] {
 fn add_properties(schema: &mut Value, more: &Value) {
     for (name, property) in more["properties"].as_object().into_iter().flatten() {
         schema["properties"][name] = property.clone();
-    }
-    without_defaults(schema);
-}
-
-/// The server would write them into every object.
-fn without_defaults(schema: &mut Value) {
-    if let Some(fields) = schema.as_object_mut() {
-        fields.remove("default");
-        fields.values_mut().for_each(without_defaults);
     }
 }
 

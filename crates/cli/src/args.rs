@@ -52,6 +52,12 @@ pub(crate) enum Command {
     Work(Listen),
     /// Forward, receive webhooks, sweep and work in one process
     Serve(Listen),
+    /// Render the Blueprints for the clusters that they select
+    Blueprints {
+        /// Make one pass and exit
+        #[arg(long)]
+        once: bool,
+    },
     /// Show every cluster in every target; changes nothing
     Status {
         /// A name, or SOURCE/KEY
@@ -87,6 +93,8 @@ pub(crate) enum Command {
     Validate,
     /// Print the config's JSON Schema
     Schema,
+    /// Print the CRDs of ClusterImport and Blueprint
+    Crds,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }

@@ -9,6 +9,7 @@ mod guarded;
 pub mod queue;
 mod rancher;
 mod reconcile;
+mod site;
 mod source;
 pub mod sources;
 pub mod store;
@@ -20,7 +21,9 @@ mod workloads;
 
 pub use engine::{Clock, Engine, Parts, Removal};
 pub use forward::{Changes, forward};
+pub use rancher::PROVISIONING;
 pub use reconcile::Mode;
+pub use site::{Platform, Site};
 pub use source::{Listed, Source, Standing};
 pub use sweep::{Scope, SweepProblem, SweepReport};
 pub use target::{Query, Target};

@@ -4,7 +4,7 @@ use rollcall_clients::kubernetes::{Kube, Object, Resource};
 use rollcall_core::{Reason, Result};
 
 pub(crate) const MANAGEMENT: Resource = Resource::new("management.cattle.io/v3", "Cluster", "clusters");
-pub(crate) const PROVISIONING: Resource = Resource::new("provisioning.cattle.io/v1", "Cluster", "clusters");
+pub const PROVISIONING: Resource = Resource::new("provisioning.cattle.io/v1", "Cluster", "clusters");
 pub(crate) const SETTING: Resource = Resource::new("management.cattle.io/v3", "Setting", "settings");
 /// Under this path Rancher proxies the clusters that it has.
 pub(crate) const PROXY_PATH: &str = "/k8s/clusters/";

@@ -16,6 +16,14 @@ sources:
     cluster:
       - *identity
       - {apiGroups: [management.cattle.io], resources: [clusters, settings], verbs: [get]}
+  cluster-import:
+    read:
+      - {apiGroups: [rollcall.dev], resources: [clusterimports], verbs: *read}
+      - *secrets
+    write:
+      - *events
+      - {apiGroups: [rollcall.dev], resources: [clusterimports/status], verbs: [patch]}
+    cluster: [*identity]
 targets:
   argocd:
     namespace: argocd
@@ -56,3 +64,21 @@ targets:
 store:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
+blueprints:
+  own:
+    - {apiGroups: [rollcall.dev], resources: [blueprints, blueprints/status], verbs: [list, patch]}
+  argocd:
+    - {apiGroups: [argoproj.io], resources: [appprojects, applications], verbs: &render [get, create, patch, delete]}
+  fleet:
+    - {apiGroups: [fleet.cattle.io], resources: [helmops, gitrepos], verbs: *render}
+  flux:
+    - {apiGroups: [source.toolkit.fluxcd.io], resources: [helmrepositories, gitrepositories], verbs: *render}
+    - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: *render}
+    - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: *render}
+  kubevela:
+    - {apiGroups: [core.oam.dev], resources: [applications], verbs: *render}
+  rancher:
+    - apiGroups: [management.cattle.io]
+      resources: [projects, clusterroletemplatebindings, projectroletemplatebindings]
+      verbs: *render
+    - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list]}

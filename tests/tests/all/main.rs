@@ -11,6 +11,7 @@ mod crash;
 mod eks;
 mod forward;
 mod function;
+mod gitops;
 mod isolation;
 mod kkp;
 mod operator;

@@ -46,6 +46,8 @@ pub struct Config {
     #[serde(default)]
     #[schemars(extend("propertyNames" = {"format": "rollcall-id"}))]
     pub targets: BTreeMap<String, TargetConfig>,
+    /// For `rollcall blueprints`.
+    pub blueprints: Option<rollcall_blueprint::BlueprintsConfig>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -98,6 +100,12 @@ impl Config {
         self.queue.iter().try_for_each(validate_queue)?;
         if self.sweep.interval.0.is_zero() {
             return Err(Fault::new(&["sweep", "interval"], "must be more than 0s"));
+        }
+        if let Some(blueprints) = &self.blueprints {
+            blueprints.connection.validate().map_err(|fault| fault.under(&["blueprints"]))?;
+            if blueprints.interval.as_ref().is_some_and(|it| it.0.is_zero()) {
+                return Err(Fault::new(&["blueprints", "interval"], "must be more than 0s"));
+            }
         }
         for (id, source) in &self.sources {
             let queue = source.policy().queue.as_ref();

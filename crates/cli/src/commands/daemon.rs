@@ -35,7 +35,7 @@ pub(super) async fn run(call: &Invocation, duties: Duties, address: Option<Socke
 
 /// The first signal lets the work in hand finish. The second does not wait.
 #[cfg(unix)]
-fn stop_on_signal() -> std::io::Result<CancellationToken> {
+pub(super) fn stop_on_signal() -> std::io::Result<CancellationToken> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = CancellationToken::new();
@@ -53,6 +53,6 @@ fn stop_on_signal() -> std::io::Result<CancellationToken> {
 }
 
 #[cfg(not(unix))]
-fn stop_on_signal() -> std::io::Result<CancellationToken> {
+pub(super) fn stop_on_signal() -> std::io::Result<CancellationToken> {
     Ok(CancellationToken::new())
 }

@@ -1,6 +1,7 @@
 //! One module for each group of commands.
 
 mod act;
+mod blueprints;
 mod daemon;
 mod dlq;
 mod explain;
@@ -20,7 +21,10 @@ use crate::exit::{Exit, Result};
 use crate::output;
 
 pub(crate) async fn run(cli: Cli) -> Result {
-    let runs_long = matches!(cli.command, Command::Forward(_) | Command::Work(_) | Command::Serve(_));
+    let runs_long = matches!(
+        cli.command,
+        Command::Forward(_) | Command::Work(_) | Command::Serve(_) | Command::Blueprints { once: false }
+    );
     // The other commands print all that they would log.
     logging::start(match cli.verbose.saturating_add(runs_long.into()) {
         0 => LevelFilter::OFF,
@@ -49,6 +53,15 @@ pub(crate) async fn run(cli: Cli) -> Result {
         Command::Rotate(args) => act::rotate(&start().await?, args).await,
         Command::Dlq(Dlq::List) => dlq::list(&start().await?).await,
         Command::Dlq(Dlq::Redrive(args)) => dlq::redrive(&start().await?, args).await,
+        Command::Blueprints { once } => blueprints::run(&start().await?, *once).await,
+        Command::Crds => {
+            for crd in
+                [rollcall_engine::sources::cluster_import_definition(), rollcall_blueprint::blueprint_definition()]
+            {
+                output::print(&format!("---\n{}", rollcall_core::document::to_yaml(&crd)));
+            }
+            Ok(Exit::Well)
+        }
         Command::Schema => {
             output::print(&format!("{:#}\n", Config::schema()));
             Ok(Exit::Well)

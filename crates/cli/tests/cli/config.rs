@@ -46,3 +46,9 @@ fn the_published_schema_is_current() {
     let published = std::fs::read_to_string(repository().join("docs/rollcall.schema.json")).unwrap();
     assert!(Samples::new().run("schema", 0) == published, "run `make generate`");
 }
+
+#[test]
+fn the_published_crds_are_current() {
+    let published = std::fs::read_to_string(repository().join("infra/helm/rollcall/crds/rollcall.yaml")).unwrap();
+    assert!(Samples::new().run("crds", 0) == published, "run `make generate`");
+}

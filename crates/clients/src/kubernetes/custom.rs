@@ -10,7 +10,17 @@ use super::Resource;
 pub fn structural_schema<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::openapi3();
     (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    without_defaults(&mut schema);
+    schema
+}
+
+/// The server would write them into every object.
+fn without_defaults(schema: &mut Value) {
+    if let Some(fields) = schema.as_object_mut() {
+        fields.remove("default");
+        fields.values_mut().for_each(without_defaults);
+    }
 }
 
 /// `columns` are pairs of a title and a JSON path.

@@ -1,6 +1,7 @@
 //! The systems that know clusters, one module each.
 
 mod capi;
+mod cluster_import;
 mod files;
 mod kkp;
 mod kubernetes;
@@ -11,6 +12,7 @@ mod terraform_cloud;
 
 use std::sync::Arc;
 
+pub use cluster_import::cluster_import_definition;
 pub use policy::{Found, SourcePolicy};
 use rollcall_clients::{Context, SecretRef};
 use rollcall_core::document::Fault;
@@ -18,7 +20,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub use terraform_cloud::{Notification, is_signed};
 
-use crate::Source;
+use crate::{Platform, Site, Source};
 use kubernetes::{KubernetesConfig, KubernetesSource};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -28,6 +30,8 @@ pub enum SourceConfig {
     Capi(KubernetesConfig),
     /// The provisioning Clusters of the cluster that Rancher runs in.
     Rancher(KubernetesConfig),
+    /// ClusterImports, each naming a Secret with a kubeconfig.
+    ClusterImport(KubernetesConfig),
     /// The clusters of a KKP project.
     Kkp(kkp::ProjectConfig),
     /// The files of a folder.
@@ -39,7 +43,7 @@ pub enum SourceConfig {
 impl SourceConfig {
     pub fn policy(&self) -> &SourcePolicy {
         match self {
-            Self::Capi(config) | Self::Rancher(config) => &config.policy,
+            Self::Capi(config) | Self::Rancher(config) | Self::ClusterImport(config) => &config.policy,
             Self::Kkp(config) => &config.policy,
             Self::Files(config) => &config.policy,
             Self::TerraformCloud(config) => &config.policy,
@@ -48,7 +52,12 @@ impl SourceConfig {
 
     /// Whether `rollcall forward` has anything to watch.
     pub fn is_watched(&self) -> bool {
-        matches!(self, Self::Capi(_) | Self::Rancher(_))
+        matches!(self, Self::Capi(_) | Self::Rancher(_) | Self::ClusterImport(_))
+    }
+
+    pub fn site(&self) -> Option<Site> {
+        let Self::Rancher(config) = self else { return None };
+        Site::of(Platform::Rancher, &config.connection, "")
     }
 
     pub fn webhook_tokens(&self) -> &[SecretRef] {
@@ -81,7 +90,7 @@ impl SourceConfig {
     pub fn validate(&self) -> Result<(), Fault> {
         self.policy().validate()?;
         match self {
-            Self::Capi(config) | Self::Rancher(config) => config.connection.validate(),
+            Self::Capi(config) | Self::Rancher(config) | Self::ClusterImport(config) => config.connection.validate(),
             Self::Kkp(config) => config.kkp.validate(),
             Self::Files(config) => config.outputs.validate(),
             Self::TerraformCloud(config) => config.validate(),
@@ -93,6 +102,9 @@ impl SourceConfig {
         match self {
             Self::Capi(config) => Arc::new(KubernetesSource::new(id, config, capi::Capi, context)),
             Self::Rancher(config) => Arc::new(KubernetesSource::new(id, config, rancher::Rancher::default(), context)),
+            Self::ClusterImport(config) => {
+                Arc::new(KubernetesSource::new(id, config, cluster_import::Imports::default(), context))
+            }
             Self::Kkp(config) => Arc::new(kkp::Project::new(id, config, context)),
             Self::Files(config) => Arc::new(files::Files::new(id, config, context)),
             Self::TerraformCloud(config) => Arc::new(terraform_cloud::Workspaces::new(id, config, context)),

@@ -27,6 +27,10 @@ pub struct FleetConfig {
 }
 
 impl Settings for FleetConfig {
+    fn site(&self) -> Option<crate::Site> {
+        crate::Site::of(crate::Platform::Fleet, &self.connection, self.namespace.as_deref().unwrap_or("fleet-default"))
+    }
+
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.connection.validate()
     }

@@ -50,6 +50,14 @@ enum Form {
 }
 
 impl Settings for FluxConfig {
+    fn site(&self) -> Option<crate::Site> {
+        crate::Site::of(
+            crate::Platform::Flux(if self.form == Form::Secret { "secretRef" } else { "configMapRef" }),
+            &self.connection,
+            self.namespaces.first().or(self.namespace.as_ref()).map_or("flux-system", |it| it),
+        )
+    }
+
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         if self.namespace.is_some() && !self.namespaces.is_empty() || !self.namespaces.iter().all(|it| is_dns_label(it))
         {

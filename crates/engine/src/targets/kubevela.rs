@@ -41,6 +41,10 @@ pub struct KubeVelaConfig {
 }
 
 impl Settings for KubeVelaConfig {
+    fn site(&self) -> Option<crate::Site> {
+        crate::Site::of(crate::Platform::KubeVela, &self.connection, self.namespace.as_deref().unwrap_or("vela-system"))
+    }
+
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.connection.validate()
     }

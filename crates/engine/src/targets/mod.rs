@@ -73,6 +73,10 @@ trait Settings {
         Ok(())
     }
 
+    fn site(&self) -> Option<crate::Site> {
+        None
+    }
+
     /// Connects to nothing yet.
     fn build(&self, context: &Context) -> Arc<dyn Target>;
 }
@@ -109,6 +113,10 @@ impl TargetConfig {
             return Err(Fault::new(&["serviceAccount", "lifetime"], "must be at least 1h"));
         }
         own.validate(policy)
+    }
+
+    pub fn site(&self) -> Option<crate::Site> {
+        self.parts().0.site()
     }
 
     pub fn build(&self, context: &Context) -> Arc<dyn Target> {

@@ -18,6 +18,11 @@ labels:
 {{- toYaml $config }}
 {{- end }}
 
+{{/* The second container's name, if there is one. A forwarder cannot read the store. */}}
+{{- define "rollcall.blueprints" -}}
+{{- if and .Values.config.blueprints (ne .Values.mode "forward") }}blueprints{{ end }}
+{{- end }}
+
 {{/* A role and its binding: in `namespace`, or without one for the whole cluster. */}}
 {{- define "rollcall.grant" -}}
 {{- if .subjects }}

@@ -46,21 +46,18 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
-        - name: rollcall
+        {{- range $container := compact (list "rollcall" (include "rollcall.blueprints" .)) }}
+        {{- with $ }}
+        - name: {{ $container }}
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- if eq $container "blueprints" }}
+          args: [blueprints]
+          {{- else }}
           args:
             - {{ .Values.mode }}
             - --listen=0.0.0.0:8080
             {{- range .Values.sources }}
             - --source={{ . }}
-            {{- end }}
-          env:
-            - {name: ROLLCALL_CONFIG, value: /config/rollcall.yaml}
-            {{- with .Values.aws.region }}
-            - {name: AWS_REGION, value: {{ quote . }}}
-            {{- end }}
-            {{- range .Values.env }}
-            - {{ toJson . }}
             {{- end }}
           ports:
             - {name: http, containerPort: 8080}
@@ -70,6 +67,15 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
+          {{- end }}
+          env:
+            - {name: ROLLCALL_CONFIG, value: /config/rollcall.yaml}
+            {{- with .Values.aws.region }}
+            - {name: AWS_REGION, value: {{ quote . }}}
+            {{- end }}
+            {{- range .Values.env }}
+            - {{ toJson . }}
+            {{- end }}
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
@@ -80,6 +86,8 @@ spec:
             {{- range $index, $name := .Values.secrets }}
             - {name: secret-{{ $index }}, mountPath: /secrets/{{ $name }}, readOnly: true}
             {{- end }}
+        {{- end }}
+        {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ .Release.Name }}}}
         {{- range $index, $name := .Values.secrets }}

@@ -41,6 +41,23 @@ metadata:
 {{- end }}
 {{- end }}
 
+{{- if include "rollcall.blueprints" . }}
+{{- if $config.blueprints.inCluster }}
+{{- include "rollcall.grant" (dict "root" $ "name" "blueprints" "rules" $rules.blueprints.own "subjects" (list $own)) }}
+{{- end }}
+{{- range $sort := list "sources" "targets" }}
+{{- range $id, $it := get $config $sort | default dict }}
+{{- with and $it.inCluster (get $rules.blueprints $it.type) }}
+{{- $namespace := "" }}
+{{- if ne $it.type "rancher" }}
+{{- $namespace = first ($it.namespaces | default list) | default $it.namespace | default (get $rules.targets $it.type).namespace }}
+{{- end }}
+{{- include "rollcall.grant" (dict "root" $ "name" (print "render-" $sort "-" $id) "namespace" $namespace "rules" . "subjects" (list $own)) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- with $config.store }}
 {{- if .inCluster }}
 {{- include "rollcall.grant" (dict "root" $ "name" "store" "namespace" (.namespace | default "rollcall") "rules" $rules.store "subjects" $workers) }}

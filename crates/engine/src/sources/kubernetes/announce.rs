@@ -1,4 +1,4 @@
-//! Kubernetes Events on the object, for those who own the cluster and cannot read our logs.
+//! Kubernetes Events and status on the object, for those who own the cluster and cannot read our logs.
 
 use rollcall_clients::kubernetes::Resource;
 use rollcall_core::names::fingerprint;
@@ -37,6 +37,14 @@ fn news(outcome: &Outcome) -> Vec<News> {
 }
 
 impl<K: Kind> KubernetesSource<K> {
+    pub(super) async fn write_status(&self, key: &str, outcome: &Outcome) -> Result<()> {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        let Some(mut object) = self.object(namespace, name).await? else { return Ok(()) };
+        let Some(status) = self.kind.status(&object, outcome) else { return Ok(()) };
+        let path = format!("{}/status", self.resource().await?.path(Some(namespace), name));
+        self.kube.amend(&path, &mut object, &json!({"status": status})).await
+    }
+
     pub(super) async fn tell(&self, key: &str, outcome: &Outcome) -> Result<()> {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
         for News { reason, message, recurs } in news(outcome) {

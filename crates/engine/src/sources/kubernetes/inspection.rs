@@ -19,6 +19,10 @@ pub(in crate::sources) struct Inspection {
     pub secret_keys: Vec<String>,
     /// Replaces the kubeconfig's own origin and CA.
     pub public: Option<PublicAddress>,
+    /// Replaces the kubeconfig's server.
+    pub server: Option<String>,
+    /// Set by a kind whose whole spec matters.
+    pub generation: i64,
 }
 
 #[derive(Clone)]
@@ -52,6 +56,8 @@ impl Inspection {
             secret: String::new(),
             secret_keys: Vec::new(),
             public: None,
+            server: None,
+            generation: 0,
         }
     }
 
@@ -71,6 +77,11 @@ impl Inspection {
 
     pub(in crate::sources) fn access(&self, secret: Option<&Value>, allowed: Allowances) -> Result<Access> {
         let bytes = self.kubeconfig(secret)?;
+        if let Some(server) = &self.server {
+            let mut access = kubeconfig::read(&bytes, Allowances::ALL)?;
+            access.endpoint.server = Endpoint::new(server)?.server;
+            return access.endpoint.admit(allowed).map(|()| access);
+        }
         let Some(PublicAddress { origin, ca }) = &self.public else { return kubeconfig::read(&bytes, allowed) };
         let mut access = kubeconfig::read(&bytes, Allowances::ALL)?;
         if let Some(at) = access.endpoint.server.find(crate::rancher::PROXY_PATH) {

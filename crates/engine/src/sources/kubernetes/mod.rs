@@ -36,6 +36,9 @@ pub struct KubernetesConfig {
 /// What differs between such sources.
 #[async_trait]
 pub(super) trait Kind: Send + Sync {
+    /// Whether the status is ours to write.
+    const HAS_STATUS: bool = false;
+
     /// The preferred one first.
     fn versions(&self) -> &'static [Resource];
 
@@ -45,6 +48,10 @@ pub(super) trait Kind: Send + Sync {
     }
 
     fn inspect(&self, object: &Value) -> Inspection;
+
+    fn status(&self, _object: &Value, _outcome: &Outcome) -> Option<Value> {
+        None
+    }
 
     /// What takes further reads to know.
     async fn refine(&self, _kube: &Kube, _object: &Value, _inspection: &mut Inspection) -> Result<()> {
@@ -179,6 +186,11 @@ impl<K: Kind> Source for KubernetesSource<K> {
     }
 
     async fn announce(&self, key: &str, outcomes: &[Outcome]) {
+        if let Some(outcome) = outcomes.last().filter(|_| K::HAS_STATUS)
+            && let Err(problem) = self.write_status(key, outcome).await
+        {
+            tracing::warn!(origin = %outcome.id.origin, target = "-", "no status was written: {}", problem.message);
+        }
         for outcome in outcomes.iter().filter(|_| self.config.events != Some(false)) {
             if let Err(problem) = self.tell(key, outcome).await {
                 tracing::debug!(origin = %outcome.id.origin, target = "-", "no Event was written: {}", problem.message);

@@ -144,7 +144,7 @@ impl<K: Kind> KubernetesSource<K> {
         let secret = memory.hash((object.namespace(), &inspection.secret));
         let details = matters.then(|| (object.labels(), self.config.policy.annotations(&inspection.found), secret));
         let state = (reason as u8, inspection.freeze.is_some(), inspection.waiting.is_some());
-        let fingerprint = memory.hash((object.uid(), state, details));
+        let fingerprint = memory.hash((object.uid(), state, details, inspection.generation));
 
         memory.unlisted.remove(&key);
         let before = memory.forget(&key);

@@ -38,6 +38,10 @@ pub(in crate::targets) fn default_namespace() -> String {
 }
 
 impl Settings for SecretsConfig {
+    fn site(&self) -> Option<crate::Site> {
+        crate::Site::of(crate::Platform::ArgoCd, &self.connection, &self.namespace)
+    }
+
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.connection.validate().and(self.cluster.validate())
     }

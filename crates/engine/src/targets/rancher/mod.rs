@@ -39,6 +39,10 @@ pub struct RancherConfig {
 }
 
 impl Settings for RancherConfig {
+    fn site(&self) -> Option<crate::Site> {
+        crate::Site::of(crate::Platform::Rancher, &self.connection, "")
+    }
+
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.connection.validate()
     }

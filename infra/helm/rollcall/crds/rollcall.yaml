@@ -1,0 +1,378 @@
+---
+apiVersion: 'apiextensions.k8s.io/v1'
+kind: 'CustomResourceDefinition'
+metadata:
+  name: 'clusterimports.rollcall.dev'
+spec:
+  group: 'rollcall.dev'
+  names:
+    kind: 'ClusterImport'
+    listKind: 'ClusterImportList'
+    plural: 'clusterimports'
+  scope: 'Namespaced'
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      name: 'Ready'
+      type: 'string'
+    - jsonPath: ".status.conditions[?(@.type=='Ready')].reason"
+      name: 'Reason'
+      type: 'string'
+    - jsonPath: '.spec.kubeconfigSecretRef.name'
+      name: 'Secret'
+      type: 'string'
+    name: 'v1alpha1'
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              kubeconfigSecretRef:
+                description: 'A Secret in the same namespace.'
+                properties:
+                  key:
+                    description: 'Default: the first of `value`, `kubeconfig` and `config`.'
+                    nullable: true
+                    pattern: '^[-._a-zA-Z0-9]+$'
+                    type: 'string'
+                  name:
+                    maxLength: 253
+                    pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'
+                    type: 'string'
+                required:
+                - 'name'
+                type: 'object'
+              labels:
+                additionalProperties:
+                  type: 'string'
+                description: "Added to the object's own labels."
+                nullable: true
+                type: 'object'
+              server:
+                description: "Replaces the kubeconfig's server."
+                nullable: true
+                pattern: "^https://[^\\s@]+$"
+                type: 'string'
+            required:
+            - 'kubeconfigSecretRef'
+            title: 'Spec'
+            type: 'object'
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: 'date-time'
+                      type: 'string'
+                    message:
+                      type: 'string'
+                    observedGeneration:
+                      format: 'int64'
+                      type: 'integer'
+                    reason:
+                      type: 'string'
+                    status:
+                      type: 'string'
+                    type:
+                      type: 'string'
+                  type: 'object'
+                type: 'array'
+              targets:
+                items:
+                  properties:
+                    message:
+                      type: 'string'
+                    name:
+                      type: 'string'
+                    outcome:
+                      description: '`registered`, `absent`, or a reason code.'
+                      type: 'string'
+                  required:
+                  - 'name'
+                  - 'outcome'
+                  - 'message'
+                  type: 'object'
+                type: 'array'
+            required:
+            - 'conditions'
+            - 'targets'
+            title: 'Status'
+            type: 'object'
+        required:
+        - 'spec'
+        type: 'object'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: 'apiextensions.k8s.io/v1'
+kind: 'CustomResourceDefinition'
+metadata:
+  name: 'blueprints.rollcall.dev'
+spec:
+  group: 'rollcall.dev'
+  names:
+    kind: 'Blueprint'
+    listKind: 'BlueprintList'
+    plural: 'blueprints'
+  scope: 'Cluster'
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: '.spec.clusterSelector'
+      name: 'Selector'
+      type: 'string'
+    - jsonPath: '.status.clusters'
+      name: 'Clusters'
+      type: 'integer'
+    - jsonPath: ".status.conditions[?(@.type=='Ready')].status"
+      name: 'Ready'
+      type: 'string'
+    - jsonPath: ".status.conditions[?(@.type=='Ready')].reason"
+      name: 'Reason'
+      type: 'string'
+    name: 'v1alpha1'
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              addons:
+                items:
+                  properties:
+                    git:
+                      nullable: true
+                      properties:
+                        branch:
+                          type: 'string'
+                        path:
+                          type: 'string'
+                        repository:
+                          type: 'string'
+                      required:
+                      - 'repository'
+                      - 'branch'
+                      - 'path'
+                      type: 'object'
+                    helm:
+                      nullable: true
+                      properties:
+                        chart:
+                          type: 'string'
+                        repository:
+                          type: 'string'
+                        version:
+                          type: 'string'
+                      required:
+                      - 'repository'
+                      - 'chart'
+                      - 'version'
+                      type: 'object'
+                    name:
+                      maxLength: 53
+                      pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                      type: 'string'
+                    namespace:
+                      description: 'Default: its name.'
+                      nullable: true
+                      pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                      type: 'string'
+                    values:
+                      description: 'Text may hold `$(cluster.name)` and `$(cluster.labels.KEY)`.'
+                      type: 'object'
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - 'name'
+                  type: 'object'
+                  x-kubernetes-validations:
+                  - message: 'give either helm or git'
+                    rule: 'has(self.helm) != has(self.git)'
+                maxItems: 100
+                nullable: true
+                type: 'array'
+                x-kubernetes-list-map-keys:
+                - 'name'
+                x-kubernetes-list-type: 'map'
+              clusterSelector:
+                description: 'As `kubectl -l` takes it. The empty one matches every cluster.'
+                type: 'string'
+              engine:
+                description: 'The type of target that installs the add-ons.'
+                nullable: true
+                pattern: '^(argocd|fleet|flux|kubevela)$'
+                type: 'string'
+              identityProvider:
+                description: "Rancher's name for the provider that knows the members, such as `oidc`."
+                nullable: true
+                pattern: '^[a-z]+$'
+                type: 'string'
+              members:
+                description: 'Of the whole cluster.'
+                items:
+                  properties:
+                    group:
+                      nullable: true
+                      pattern: "^[^\"\\r\\n]+$"
+                      type: 'string'
+                    role:
+                      description: '`owner`, `member`, `read-only`, or a Rancher role template.'
+                      pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                      type: 'string'
+                    user:
+                      nullable: true
+                      pattern: "^[^\"\\r\\n]+$"
+                      type: 'string'
+                  required:
+                  - 'role'
+                  type: 'object'
+                  x-kubernetes-validations:
+                  - message: 'give either user or group'
+                    rule: 'has(self.user) != has(self.group)'
+                maxItems: 200
+                nullable: true
+                type: 'array'
+              platforms:
+                description: 'Only these targets and `rancher` sources. Default: all.'
+                items:
+                  type: 'string'
+                nullable: true
+                type: 'array'
+              projects:
+                items:
+                  properties:
+                    members:
+                      items:
+                        properties:
+                          group:
+                            nullable: true
+                            pattern: "^[^\"\\r\\n]+$"
+                            type: 'string'
+                          role:
+                            description: '`owner`, `member`, `read-only`, or a Rancher role template.'
+                            pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                            type: 'string'
+                          user:
+                            nullable: true
+                            pattern: "^[^\"\\r\\n]+$"
+                            type: 'string'
+                        required:
+                        - 'role'
+                        type: 'object'
+                        x-kubernetes-validations:
+                        - message: 'give either user or group'
+                          rule: 'has(self.user) != has(self.group)'
+                      maxItems: 200
+                      nullable: true
+                      type: 'array'
+                    name:
+                      pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                      type: 'string'
+                    namespaces:
+                      items:
+                        pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                        type: 'string'
+                      nullable: true
+                      type: 'array'
+                    podSecurity:
+                      nullable: true
+                      pattern: '^(privileged|baseline|restricted)$'
+                      type: 'string'
+                    quota:
+                      description: "By Rancher's keys, such as `limitsCpu`. Both parts have the same ones."
+                      nullable: true
+                      properties:
+                        perNamespace:
+                          additionalProperties:
+                            type: 'string'
+                          type: 'object'
+                        total:
+                          additionalProperties:
+                            type: 'string'
+                          type: 'object'
+                      required:
+                      - 'total'
+                      - 'perNamespace'
+                      type: 'object'
+                    repositories:
+                      description: 'What Argo CD may deploy from.'
+                      items:
+                        type: 'string'
+                      nullable: true
+                      type: 'array'
+                  required:
+                  - 'name'
+                  type: 'object'
+                maxItems: 100
+                nullable: true
+                type: 'array'
+                x-kubernetes-list-map-keys:
+                - 'name'
+                x-kubernetes-list-type: 'map'
+              prune:
+                description: 'Delete what is no longer wanted.'
+                nullable: true
+                type: 'boolean'
+            required:
+            - 'clusterSelector'
+            title: 'Spec'
+            type: 'object'
+            x-kubernetes-validations:
+            - message: 'addons need an engine'
+              rule: '!has(self.addons) || has(self.engine)'
+          status:
+            properties:
+              clusters:
+                description: 'How many match.'
+                format: 'int64'
+                nullable: true
+                type: 'integer'
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: 'date-time'
+                      type: 'string'
+                    message:
+                      type: 'string'
+                    observedGeneration:
+                      format: 'int64'
+                      type: 'integer'
+                    reason:
+                      type: 'string'
+                    status:
+                      type: 'string'
+                    type:
+                      type: 'string'
+                  type: 'object'
+                nullable: true
+                type: 'array'
+              inventory:
+                additionalProperties:
+                  additionalProperties:
+                    items:
+                      type: 'string'
+                    type: 'array'
+                  type: 'object'
+                nullable: true
+                type: 'object'
+              leftovers:
+                description: 'Objects that are no longer wanted, and stay for lack of `prune`.'
+                format: 'int64'
+                nullable: true
+                type: 'integer'
+              unsupported:
+                description: 'What a platform cannot express.'
+                items:
+                  type: 'string'
+                nullable: true
+                type: 'array'
+            title: 'Status'
+            type: 'object'
+        required:
+        - 'spec'
+        type: 'object'
+    served: true
+    storage: true
+    subresources:
+      status: {}
