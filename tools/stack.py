@@ -120,7 +120,10 @@ def start_api_server(stack: Stack, name: str, port: int, etcd: str) -> None:
         "service-account-max-token-expiration": "24h",
     }
     health = urllib.request.Request(f"{url}/readyz", headers={"Authorization": f"Bearer {token}"})
-    stack.start(name, ["kube-apiserver", *(f"--{k}={v}" for k, v in flags.items())], health, folder / "ca.crt")
+    arguments = [f"--{k}={v}" for k, v in flags.items()]
+    stack.start(name, ["kube-apiserver", *arguments], health, folder / "ca.crt")
+    # For a test that starts an API server of its own.
+    (stack.folder / f"{name}.arguments").write_text(json.dumps(arguments))
     ca = base64.b64encode((folder / "ca.crt").read_bytes()).decode()
     kubeconfig = {
         "apiVersion": "v1",

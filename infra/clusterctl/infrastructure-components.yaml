@@ -7,6 +7,7 @@ metadata:
     cluster.x-k8s.io/provider: 'infrastructure-terraform-cloud'
     cluster.x-k8s.io/v1beta1: 'v1alpha1'
     cluster.x-k8s.io/v1beta2: 'v1alpha1'
+    clusterctl.cluster.x-k8s.io: ''
   name: 'tfcmanagedcontrolplanes.infrastructure.cluster.x-k8s.io'
 spec:
   group: 'infrastructure.cluster.x-k8s.io'
@@ -277,6 +278,7 @@ metadata:
     cluster.x-k8s.io/provider: 'infrastructure-terraform-cloud'
     cluster.x-k8s.io/v1beta1: 'v1alpha1'
     cluster.x-k8s.io/v1beta2: 'v1alpha1'
+    clusterctl.cluster.x-k8s.io: ''
   name: 'tfcmanagedcontrolplanetemplates.infrastructure.cluster.x-k8s.io'
 spec:
   group: 'infrastructure.cluster.x-k8s.io'
@@ -453,6 +455,7 @@ metadata:
     cluster.x-k8s.io/provider: 'infrastructure-terraform-cloud'
     cluster.x-k8s.io/v1beta1: 'v1alpha1'
     cluster.x-k8s.io/v1beta2: 'v1alpha1'
+    clusterctl.cluster.x-k8s.io: ''
   name: 'tfcmanagedmachinepools.infrastructure.cluster.x-k8s.io'
 spec:
   group: 'infrastructure.cluster.x-k8s.io'
@@ -709,6 +712,7 @@ metadata:
     cluster.x-k8s.io/provider: 'infrastructure-terraform-cloud'
     cluster.x-k8s.io/v1beta1: 'v1alpha1'
     cluster.x-k8s.io/v1beta2: 'v1alpha1'
+    clusterctl.cluster.x-k8s.io: ''
   name: 'tfcmanagedmachinepooltemplates.infrastructure.cluster.x-k8s.io'
 spec:
   group: 'infrastructure.cluster.x-k8s.io'

@@ -15,6 +15,10 @@ const GROUP: &str = "infrastructure.cluster.x-k8s.io/v1alpha1";
 pub const CONTROL_PLANE: Resource = Resource::new(GROUP, "TFCManagedControlPlane", "tfcmanagedcontrolplanes");
 pub const POOL: Resource = Resource::new(GROUP, "TFCManagedMachinePool", "tfcmanagedmachinepools");
 
+fn reference_to(owner: &Value) -> Value {
+    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner.name(), "uid": owner.uid()})
+}
+
 pub struct Provisioner {
     pub install: Install,
     pub management: Management,
@@ -73,8 +77,8 @@ impl Provisioner {
         Process::start(self.install.command(binary(NAME), &[&args, flags].concat()), &self.install.log_path(NAME))
     }
 
-    /// The cluster template, with the owners and labels that Cluster API's core would set. `changes` are merged
-    /// into the specs of the control plane and the pool.
+    /// The cluster template, with the owners, finalizers and labels that Cluster API's core would set. `changes` are
+    /// merged into the specs of the control plane and the pool.
     pub async fn create(&self, name: &str, changes: [Value; 2]) {
         let mut text = std::fs::read_to_string(repository().join("infra/clusterctl/cluster-template.yaml")).unwrap();
         let modules = ["control-plane", "pool"].map(|it| self.install.path(it).display().to_string());
@@ -93,11 +97,15 @@ impl Provisioner {
         for ((pair, (owner_kind, kind)), change) in
             documents.chunks(2).zip(kinds).zip(changes).filter(|(_, change)| !change.is_null())
         {
-            self.management.api.ensure(owner_kind, namespace, pair[0].name(), pair[0].clone()).await;
+            let mut owner = pair[0].clone();
+            owner["metadata"]["finalizers"] = json!([format!("{}.cluster.x-k8s.io", owner_kind.kind.to_lowercase())]);
+            if let Some(cluster) = self.get(self.management.resource, name).await.filter(|_| kind == POOL) {
+                owner["metadata"]["ownerReferences"] = json!([reference_to(&cluster)]);
+            }
+            self.management.api.ensure(owner_kind, namespace, pair[0].name(), owner).await;
             let (owner, mut object) = (self.get(owner_kind, pair[0].name()).await.unwrap(), pair[1].clone());
-            let reference = json!({"apiVersion": owner_kind.api_version, "kind": owner_kind.kind, "name": owner.name(), "uid": owner.uid()});
             object["metadata"] =
-                json!({"ownerReferences": [reference], "labels": {"cluster.x-k8s.io/cluster-name": name}});
+                json!({"ownerReferences": [reference_to(&owner)], "labels": {"cluster.x-k8s.io/cluster-name": name}});
             object["spec"]["ca"] = json!({"secretKeyRef": {"name": "terraform-cloud", "key": "ca"}});
             json_patch::merge(&mut object["spec"], &change);
             self.management.api.ensure(kind, namespace, pair[1].name(), object).await;
@@ -114,6 +122,12 @@ impl Provisioner {
 
     pub async fn delete(&self, resource: Resource, name: &str) {
         self.management.api.delete(resource, Some(&self.management.namespace), name).await;
+    }
+
+    /// Strips its finalizers and deletes it, so that it goes at once.
+    pub async fn force_away(&self, resource: Resource, name: &str) {
+        self.patch(resource, name, json!({"metadata": {"finalizers": null}})).await;
+        self.delete(resource, name).await;
     }
 
     pub async fn gone(&self, resource: Resource, name: &str) {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::credentials::Workload;
 use crate::proxy::Proxy;
-use crate::{unique, until, upstream};
+use crate::{Install, Process, unique, until, upstream};
 
 const CRD: Resource = Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 
@@ -35,6 +35,38 @@ impl ApiServer {
         let endpoint = kubeconfig::read(&file, Allowances::ALL).unwrap().endpoint;
         let user = document::first(&file).unwrap()["users"][0]["user"].take();
         Self::of(Workload { server: endpoint.server, ca: endpoint.ca.unwrap().pem().into(), user })
+    }
+
+    /// A further server, for a test that must not disturb the others. It runs until the process is dropped.
+    pub async fn private(install: &Install) -> (Self, Process) {
+        let arguments = std::fs::read(format!("{}/first.arguments", variable("ROLLCALL_STACK"))).unwrap();
+        let arguments: Vec<String> = serde_json::from_slice(&arguments).unwrap();
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = install.command("kube-apiserver", &[]);
+        // Of a repeated flag, the last one counts.
+        command.args(arguments).arg(format!("--secure-port={port}")).arg(format!("--etcd-prefix=/{}", install.id));
+        let process = Process::start(command, &install.log_path("kube-apiserver"));
+        let api = Self::of(Workload { server: format!("https://127.0.0.1:{port}"), ..Self::first().admin });
+        let client = crate::proxy::client(&api.admin.ca);
+        until("the API server", async || {
+            let request = client.get(format!("{}/readyz", api.admin.server)).bearer_auth(api.admin.token());
+            request.send().await.is_ok_and(|reply| reply.status().is_success())
+        })
+        .await;
+        (api, process)
+    }
+
+    /// Runs Kubernetes' own garbage collector, which is for a [private](Self::private) server only. It looks for new
+    /// kinds just twice a minute, so install the CRDs first.
+    pub fn collect_garbage(&self, install: &Install) -> Process {
+        install.write("collector.kubeconfig", &self.admin.kubeconfig());
+        let flags = [
+            "--kubeconfig=collector.kubeconfig",
+            "--controllers=garbagecollector",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ];
+        Process::start(install.command("kube-controller-manager", &flags), &install.log_path("collector"))
     }
 
     pub fn of(admin: Workload) -> Self {

@@ -38,8 +38,13 @@ fn definitions(kind: Kind, own: &Value, template: Resource) -> [Value; 2] {
         definition(template, "Namespaced", stamped, None, &[]),
     ]
     .map(|mut crd| {
-        crd["metadata"]["labels"] =
-            json!({"cluster.x-k8s.io/v1beta1": "v1alpha1", "cluster.x-k8s.io/v1beta2": "v1alpha1"});
+        crd["metadata"]["labels"] = json!({
+            "cluster.x-k8s.io/v1beta1": "v1alpha1",
+            "cluster.x-k8s.io/v1beta2": "v1alpha1",
+            // `clusterctl move` takes along only the kinds that have this label. `clusterctl init` would add it, but
+            // `clusterctl generate yaml` does not.
+            "clusterctl.cluster.x-k8s.io": "",
+        });
         crd
     })
 }

@@ -11,21 +11,23 @@ use crate::controller::Shared;
 use crate::types::{Kind, SecretSource, Spec};
 
 pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
+pub(crate) const PAUSED: &str = "cluster.x-k8s.io/paused";
+pub(crate) const DELETE_FOR_MOVE: &str = "clusterctl.cluster.x-k8s.io/delete-for-move";
 /// The archived provider read this Secret and key, whatever the object named.
 const LEGACY_TOKEN: (&str, &str) = ("terraform-cloud-token", "value");
 
-/// Either may be gone, or not there yet.
-#[derive(Default)]
+/// Either may be gone, or not there yet. A later object of the same name is not the owner.
 pub(crate) struct Owners {
     pub cluster: Option<Value>,
     /// The Cluster again for a control plane, and the MachinePool for a pool.
     pub direct: Option<Value>,
+    /// As the object's owner reference gives it, or empty.
+    pub direct_uid: String,
 }
 
 impl Owners {
     pub(crate) fn is_paused(&self, object: &Value) -> bool {
-        let marks =
-            ["cluster.x-k8s.io/paused", "cluster.x-k8s.io/managed-by", "clusterctl.cluster.x-k8s.io/delete-for-move"];
+        let marks = [PAUSED, "cluster.x-k8s.io/managed-by", DELETE_FOR_MOVE];
         marks.iter().any(|mark| object.annotations().contains_key(*mark))
             || self.cluster.as_ref().is_some_and(|it| it["spec"]["paused"] == true)
     }
@@ -39,27 +41,38 @@ impl Owners {
     }
 }
 
+fn owner_reference(object: &Value, owner: Resource) -> Option<&Value> {
+    let mut references = object["metadata"]["ownerReferences"].as_array()?.iter();
+    references.find(|reference| {
+        reference["kind"] == owner.kind && reference.text("/apiVersion").starts_with("cluster.x-k8s.io/")
+    })
+}
+
 impl Shared {
     pub(crate) async fn owners(&self, kind: Kind, object: &Value) -> Result<Owners> {
-        let resource = if kind == Kind::ControlPlane { self.cluster } else { self.machine_pool };
-        let is_owner =
-            |it: &&Value| it["kind"] == resource.kind && it.text("/apiVersion").starts_with("cluster.x-k8s.io/");
         let get =
             async |resource: Resource, name: &str| self.kube.get(&resource.path(Some(object.namespace()), name)).await;
-        let direct = match object["metadata"]["ownerReferences"].as_array().into_iter().flatten().find(is_owner) {
-            Some(owner) => get(resource, owner.text("/name")).await?,
+        let resource = if kind == Kind::ControlPlane { self.cluster } else { self.machine_pool };
+        let reference = owner_reference(object, resource);
+        let direct_uid = reference.map(|reference| reference.text("/uid").to_owned()).unwrap_or_default();
+        let direct = match reference {
+            Some(reference) => get(resource, reference.text("/name")).await?.filter(|found| found.uid() == direct_uid),
             None => None,
         };
+        if kind == Kind::ControlPlane {
+            return Ok(Owners { cluster: direct.clone(), direct, direct_uid });
+        }
         let named = direct
             .as_ref()
             .map(|pool| pool.text("/spec/clusterName").to_owned())
             .or(object.labels().remove(CLUSTER_NAME));
-        let cluster = match (kind, named.filter(|name| !name.is_empty())) {
-            (Kind::MachinePool, Some(name)) => get(self.cluster, &name).await?,
-            (Kind::MachinePool, None) => None,
-            (Kind::ControlPlane, _) => direct.clone(),
+        let cluster = match named.filter(|name| !name.is_empty()) {
+            Some(name) => get(self.cluster, &name).await?,
+            None => None,
         };
-        Ok(Owners { cluster, direct })
+        let reference = direct.as_ref().and_then(|pool| owner_reference(pool, self.cluster));
+        let cluster = cluster.filter(|found| reference.is_none_or(|reference| reference["uid"] == found.uid()));
+        Ok(Owners { cluster, direct, direct_uid })
     }
 
     async fn secret(&self, namespace: &str, (name, key): (&str, &str)) -> Result<Option<Secret>> {

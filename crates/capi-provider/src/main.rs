@@ -5,6 +5,7 @@ mod components;
 mod configuration;
 mod controller;
 mod drive;
+mod guard;
 mod inputs;
 mod machine;
 mod publish;

@@ -10,13 +10,14 @@ use serde_json::{Value, json};
 
 use crate::cloud::Cloud;
 use crate::controller::Shared;
+use crate::guard::{Seen, objection};
 use crate::inputs::{CLUSTER_NAME, Owners};
 use crate::types::{Kind, Spec, Status};
 
 /// A random name for the object. Unlike its uid and its status, an annotation survives a move.
 const CLAIM: &str = "rollcall.dev/claim";
 /// Lets a deleted object go, and leaves its infrastructure.
-const ORPHAN: &str = "rollcall.dev/orphan";
+pub(crate) const ORPHAN: &str = "rollcall.dev/orphan";
 pub(crate) const OWNER_TAG: &str = "rollcall:owner:";
 /// Keeps the `terraform-cloud` source from registering the cluster a second time.
 const CLUSTER_API_TAG: &str = "rollcall:cluster-api";
@@ -144,11 +145,18 @@ impl Pass<'_> {
     async fn step(&mut self) -> Result<End> {
         let (is_deleting, claim) = (self.object.is_deleting(), self.object.annotations().remove(CLAIM));
         let is_orphaned = is_deleting && self.object.annotations().get(ORPHAN).is_some_and(|it| it == "true");
+        self.note_owners().await?;
+        let has_paused_owner = Seen::now(&self.object, &self.owners) == Some(Seen::Paused);
+        if self.owners.is_paused(&self.object) || is_deleting && has_paused_owner {
+            return busy("Paused", "");
+        }
+        if is_orphaned || is_deleting && claim.is_none() && self.status.terraform.run_id.is_none() {
+            return self.let_go(claim).await;
+        }
+        if is_deleting && let Some(objection) = objection(&self.object, &self.owners) {
+            return self.hold(&objection, claim).await;
+        }
         match () {
-            () if self.owners.is_paused(&self.object) => return busy("Paused", ""),
-            () if is_orphaned || is_deleting && claim.is_none() && self.status.terraform.run_id.is_none() => {
-                return self.let_go(claim).await;
-            }
             () if is_deleting && self.has_pools().await? => {
                 return busy("WaitingForPools", "its machine pools go first");
             }
@@ -185,7 +193,7 @@ impl Pass<'_> {
     }
 
     /// The token may be gone, so freeing the workspace for a successor is only tried.
-    async fn let_go(&self, claim: Option<String>) -> Result<End> {
+    pub(crate) async fn let_go(&self, claim: Option<String>) -> Result<End> {
         if let Some(claim) = claim
             && let Ok(cloud) = self.shared.cloud(self.object.namespace(), &self.spec).await
             && let Ok(Some((workspace, _))) = cloud.workspace(&self.spec.organization, &self.workspace_name()).await

@@ -23,6 +23,7 @@ mod platforms;
 mod provider;
 mod provider_kkp;
 mod provisioner;
+mod provisioner_guard;
 mod rancher;
 mod removal;
 mod rest_targets;

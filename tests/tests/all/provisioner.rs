@@ -14,7 +14,7 @@ use rollcall_tests::standins::terraform_cloud::TerraformCloud;
 use rollcall_tests::{Pipeline, Process, eventually, unique, until};
 use serde_json::{Value, json};
 
-fn outputs() -> Option<Value> {
+pub(crate) fn outputs() -> Option<Value> {
     Some(
         json!({"control_plane_endpoint_host": "127.0.0.1", "control_plane_endpoint_port": "6443", "kubeconfig": Workload::default().kubeconfig()}),
     )
@@ -28,7 +28,7 @@ async fn start(control_plane: Value, pool: Value) -> (Provisioner, Process) {
     (it, controller)
 }
 
-async fn provisioned(pool: Value) -> (Provisioner, Process) {
+pub(crate) async fn provisioned(pool: Value) -> (Provisioner, Process) {
     let (it, controller) = start(json!({"workspace": "one"}), pool).await;
     it.end_run("applied", outputs()).await;
     it.shows(CONTROL_PLANE, "prod", "Provisioned").await;
@@ -114,7 +114,7 @@ async fn one_workspace_has_one_owner_and_cannot_be_swapped() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
-async fn a_pool_goes_first_leaves_the_clusters_secret_and_needs_no_owner_to_go() {
+async fn a_pool_goes_first_and_leaves_the_clusters_secret() {
     let (it, _controller) = provisioned(json!({})).await;
     it.management.set_kubeconfig("prod-nodes", "another cluster's").await;
     it.end_run("applied", Some(json!({"provider_id_list": ["a"]}))).await;
