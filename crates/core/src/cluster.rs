@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Labels, Problem, Reason, Variables};
+use crate::names::fingerprint;
+use crate::{Access, ClusterId, Labels, Problem, Reason, Variables, canonical_server};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cluster {
@@ -39,6 +40,14 @@ impl Incarnation {
     /// A new uid alone is a move or a restore, and a new CA alone is a rotation.
     pub(crate) fn differs(&self, other: &Self) -> bool {
         self.has_other_uid(other.uid.as_deref()) && self.authority != other.authority
+    }
+
+    /// The stable id of a cluster that is first seen at this origin and server. Records and marks of format 1 get
+    /// theirs by the same recipe, so it never changes.
+    pub(crate) fn new_stable_id(&self, id: &ClusterId, server: &str) -> String {
+        let uid = self.uid.as_deref().unwrap_or_default();
+        let authority = self.authority.as_deref().unwrap_or_default();
+        fingerprint([&id.origin.source, &id.origin.key, &id.cluster, uid, authority, &canonical_server(server)])
     }
 
     pub(crate) fn has_other_uid(&self, uid: Option<&str>) -> bool {
@@ -113,4 +122,15 @@ impl Observation {
     pub fn of(&self, cluster: &str) -> &Sighting {
         self.clusters.get(cluster).unwrap_or(&self.rest)
     }
+}
+
+/// Whether a cluster is still alive, as far as a connection to its server can tell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    /// The cluster itself answered.
+    Answers,
+    /// Nothing is at its address, or something else is.
+    Silent,
+    /// It cannot be told, for the reason given, such as a proxy that is down.
+    Unknown(String),
 }

@@ -17,6 +17,19 @@ pub struct Mark {
     pub id: ClusterId,
     #[serde(flatten)]
     pub incarnation: Incarnation,
+    /// The id of the target that wrote the entry. Marks of format 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    /// That target's [type](crate::plan::Render::target_type). Where a target of another type finds the mark, the
+    /// platform has copied it from the real entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_type: Option<String>,
+    /// See [`Self::stable_id`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_id: Option<String>,
+    /// The cluster is reached through a `proxy-url`, so a failure to reach it directly says nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub proxied: bool,
     #[serde(default)]
     pub name: String,
     #[serde(default)]
@@ -45,6 +58,10 @@ impl Mark {
             instance: instance.into(),
             id,
             incarnation: Incarnation::default(),
+            target: None,
+            target_type: None,
+            stable_id: None,
+            proxied: false,
             name: String::new(),
             server: String::new(),
             identity: None,
@@ -54,6 +71,12 @@ impl Mark {
             expires: None,
             renew: None,
         }
+    }
+
+    /// Names the cluster itself: it stays the same when another origin takes the cluster over, and changes when
+    /// another cluster gets its name. For a mark of format 1, this is the id that completing the mark will write.
+    pub fn stable_id(&self) -> String {
+        self.stable_id.clone().unwrap_or_else(|| self.incarnation.new_stable_id(&self.id, &self.server))
     }
 }
 

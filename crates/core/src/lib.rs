@@ -24,7 +24,7 @@ mod template;
 mod text_setting;
 
 pub use access::{Access, Allowances, Endpoint, canonical_server};
-pub use cluster::{Cluster, Freeze, Incarnation, Observation, Sighting};
+pub use cluster::{Cluster, Freeze, Incarnation, Liveness, Observation, Sighting};
 pub use credential::{CloudIdentity, Credential, CredentialKind, Secret};
 pub use duration::Duration;
 pub use entry::{Content, Entry, EntryState, Mark, OwnedKeys, Registration};

@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use rollcall_core::plan::Render;
-use rollcall_core::{ClusterId, Entry, Finding, Registration, Result, canonical_server};
+use rollcall_core::{ClusterId, Endpoint, Entry, Finding, Registration, Result, canonical_server};
 
 /// A platform in which clusters are registered. Ownership, retries and order are the engine's business.
 #[async_trait]
@@ -19,6 +19,12 @@ pub trait Target: Render {
 
     /// Drops the mark and keeps the entry.
     async fn release(&self, entry: &Entry) -> Result<()>;
+
+    /// The server, CA and proxy that the entry holds, if the platform shows them again. With the record lost, this is
+    /// the only way left to ask whether the entry's cluster still answers.
+    async fn endpoint(&self, _entry: &Entry) -> Result<Option<Endpoint>> {
+        Ok(None)
+    }
 
     /// What `doctor` can find out beyond a listing.
     async fn diagnose(&self) -> Vec<Finding> {

@@ -6,7 +6,7 @@ use rollcall_clients::kubernetes::{Kube, Object, Resource};
 use rollcall_clients::{Context, completes_handshake};
 use rollcall_core::names::dns_label;
 use rollcall_core::plan::ServiceAccountTerms;
-use rollcall_core::{Access, Endpoint, Reason, Result, Secret};
+use rollcall_core::{Access, Credential, Endpoint, Liveness, Reason, Result, Secret};
 use serde_json::{Value, json};
 
 const SERVICE_ACCOUNT: Resource = Resource::new("v1", "ServiceAccount", "serviceaccounts");
@@ -22,7 +22,14 @@ pub struct Account<'a> {
 
 #[async_trait]
 pub trait Workloads: Send + Sync {
+    /// [`Self::probe`] with two values. The engine does not call it.
     async fn is_alive(&self, endpoint: &Endpoint) -> bool;
+
+    /// Whether the cluster at `endpoint` answers. With no CA in it, any server at that address passes for the cluster.
+    /// `credential` is the stored one, for a gateway that lets no anonymous call through to its clusters.
+    async fn probe(&self, endpoint: &Endpoint, _credential: Option<&Credential>) -> Liveness {
+        if self.is_alive(endpoint).await { Liveness::Answers } else { Liveness::Silent }
+    }
 
     /// A token, and the end of the life that the cluster granted it.
     async fn issue(&self, access: &Access, account: &Account<'_>, generation: &str) -> Result<(Secret, Timestamp)>;

@@ -116,6 +116,10 @@ impl<'a> Slot<'a> {
 }
 
 impl Render for Slot<'_> {
+    fn target_type(&self) -> &str {
+        self.target.target_type()
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         self.target.accepts()
     }

@@ -108,6 +108,12 @@ impl View<'_> {
 
 /// The pure half of a target.
 pub trait Render: Send + Sync {
+    /// The sort of entry that it writes, as marks name it. Two ways to write the same entries, such as Argo CD's
+    /// Secrets and its API, have one type. It is stored, so it never changes.
+    fn target_type(&self) -> &str {
+        "custom"
+    }
+
     /// The credentials that it can use. None at all means that it is given no credential.
     fn accepts(&self) -> &[CredentialKind];
 

@@ -17,6 +17,28 @@ pub struct Stored {
     pub location: String,
 }
 
+/// One write of a name, with what it was based on.
+#[derive(Clone, Copy, Debug)]
+pub struct Change<'a> {
+    pub name: &'a str,
+    pub text: &'a Secret,
+    /// What the last `get` showed.
+    pub previous: Option<&'a Secret>,
+    /// What [`Store::search`] is to find the name by.
+    pub tags: &'a [Tag],
+    /// The tags that were saved with `previous`.
+    pub previous_tags: &'a [Tag],
+}
+
+/// A fingerprint by which records are found without reading them all.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tag {
+    /// Valid as the key of a Kubernetes label and of an AWS tag.
+    pub key: &'static str,
+    /// 16 hex digits. No two keys share a value.
+    pub value: String,
+}
+
 /// Named secret texts. The queue gives each name one writer at a time, so a store needs no locks.
 #[async_trait]
 pub trait Store: Send + Sync {
@@ -31,6 +53,26 @@ pub trait Store: Send + Sync {
 
     /// The names that start with `prefix`. A listing may lag, so it never proves an absence.
     async fn list(&self, prefix: &str) -> Result<Vec<String>>;
+
+    /// `put`, with tags. A store that can tell answers with a conflict if the name no longer holds `change.previous`.
+    async fn save(&self, change: Change<'_>) -> Result<String> {
+        self.put(change.name, change.text, change.previous.is_some()).await
+    }
+
+    /// `delete`, under the same condition as `save`. `change.text` is the tombstone.
+    async fn discard(&self, change: Change<'_>) -> Result<()> {
+        self.delete(change.name, change.text).await
+    }
+
+    /// The names that start with `prefix` and were saved with any of these tags. It may give others too.
+    async fn search(&self, _prefix: &str, _tags: &[Tag]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether a search can miss what was saved before it began.
+    fn search_lags(&self) -> bool {
+        true
+    }
 
     /// What `doctor` can find out beyond a listing.
     async fn diagnose(&self) -> Vec<Finding> {

@@ -59,6 +59,10 @@ fn providers(profile: &Value) -> impl Iterator<Item = &Value> {
 }
 
 impl Render for Profile {
+    fn target_type(&self) -> &str {
+        "cluster-profile"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         &[]
     }

@@ -56,6 +56,10 @@ fn secret(place: &Place, name: String) -> Companion<'_> {
 }
 
 impl Render for Fleet {
+    fn target_type(&self) -> &str {
+        "fleet"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::STATIC
     }

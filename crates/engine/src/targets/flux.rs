@@ -115,6 +115,10 @@ impl FluxConfig {
 }
 
 impl Render for FluxConfig {
+    fn target_type(&self) -> &str {
+        "flux"
+    }
+
     /// Flux drops an exec plugin without a word, and then fails as an anonymous client.
     fn accepts(&self) -> &[CredentialKind] {
         if self.form == Form::Secret { CredentialKind::STATIC } else { &[CredentialKind::Eks] }

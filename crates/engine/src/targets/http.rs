@@ -149,6 +149,10 @@ impl Http {
 }
 
 impl Render for Http {
+    fn target_type(&self) -> &str {
+        "http"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         if self.send == Payload::Reference { &[] } else { CredentialKind::ALL }
     }

@@ -109,6 +109,10 @@ impl External {
 }
 
 impl Render for External {
+    fn target_type(&self) -> &str {
+        "kkp"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::STATIC
     }

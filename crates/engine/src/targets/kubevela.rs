@@ -90,6 +90,10 @@ impl KubeVela {
 }
 
 impl Render for KubeVela {
+    fn target_type(&self) -> &str {
+        "kubevela"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::STATIC
     }

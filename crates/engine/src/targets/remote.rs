@@ -107,6 +107,10 @@ fn changed() -> rollcall_core::Problem {
 }
 
 impl<R: Registry> Render for Remote<R> {
+    fn target_type(&self) -> &str {
+        self.registry.target_type()
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         self.registry.accepts()
     }

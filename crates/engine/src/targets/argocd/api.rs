@@ -128,6 +128,10 @@ impl Api {
 }
 
 impl Render for Api {
+    fn target_type(&self) -> &str {
+        "argocd"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::ALL
     }

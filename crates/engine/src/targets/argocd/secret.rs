@@ -58,6 +58,10 @@ impl Settings for SecretsConfig {
 pub(in crate::targets) struct ClusterSecret(pub ClusterSettings);
 
 impl Render for ClusterSecret {
+    fn target_type(&self) -> &str {
+        "argocd"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::ALL
     }

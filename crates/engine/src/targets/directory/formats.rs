@@ -58,6 +58,10 @@ impl DirectoryConfig {
 }
 
 impl Render for DirectoryConfig {
+    fn target_type(&self) -> &str {
+        "directory"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::ALL
     }

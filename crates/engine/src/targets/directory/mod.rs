@@ -101,6 +101,10 @@ impl<F: Format> Directory<F> {
 }
 
 impl<F: Format> Render for Directory<F> {
+    fn target_type(&self) -> &str {
+        self.format.target_type()
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         self.format.accepts()
     }

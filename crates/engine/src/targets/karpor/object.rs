@@ -11,6 +11,10 @@ use crate::targets::objects::{Companions, Layout, Parsed};
 pub(super) struct ClusterObject(pub Texts);
 
 impl Render for ClusterObject {
+    fn target_type(&self) -> &str {
+        "karpor"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         cluster::ACCEPTS
     }

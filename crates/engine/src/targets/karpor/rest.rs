@@ -108,6 +108,10 @@ impl Rest {
 }
 
 impl Render for Rest {
+    fn target_type(&self) -> &str {
+        "karpor"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         cluster::ACCEPTS
     }

@@ -145,6 +145,10 @@ impl<L: Layout> Objects<L> {
 }
 
 impl<L: Layout> Render for Objects<L> {
+    fn target_type(&self) -> &str {
+        self.collection.layout.target_type()
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         self.collection.layout.accepts()
     }

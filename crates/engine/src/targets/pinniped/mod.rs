@@ -67,6 +67,10 @@ struct Pinniped {
 }
 
 impl Render for Pinniped {
+    fn target_type(&self) -> &str {
+        "pinniped"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         self.place.accepts()
     }

@@ -78,6 +78,10 @@ impl Rancher {
 }
 
 impl Render for Rancher {
+    fn target_type(&self) -> &str {
+        "rancher"
+    }
+
     fn accepts(&self) -> &[CredentialKind] {
         &[]
     }
