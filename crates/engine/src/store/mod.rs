@@ -8,7 +8,7 @@ use async_trait::async_trait;
 pub use directory::DirectoryStore;
 pub use kubernetes::{KubernetesStore, KubernetesStoreConfig};
 pub(crate) use records::{Loaded, Records};
-use rollcall_core::{Finding, Result, Secret};
+use rollcall_core::{Finding, Problem, Reason, Result, Secret};
 
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -30,6 +30,17 @@ pub struct Change<'a> {
     pub previous_tags: &'a [Tag],
 }
 
+impl Change<'_> {
+    /// The tags that the name loses.
+    fn dropped_tags(&self) -> impl Iterator<Item = &Tag> {
+        self.previous_tags.iter().filter(|tag| !self.tags.contains(tag))
+    }
+
+    fn conflict(&self) -> Problem {
+        Reason::Conflict.because(format!("{} changed since it was read", self.name))
+    }
+}
+
 /// A fingerprint by which records are found without reading them all.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tag {
@@ -39,7 +50,8 @@ pub struct Tag {
     pub value: String,
 }
 
-/// Named secret texts. The queue gives each name one writer at a time, so a store needs no locks.
+/// Named secret texts. The queue gives each name one writer at a time, but a command may write beside it, so
+/// a store checks the condition of [`Store::save`] if it can.
 #[async_trait]
 pub trait Store: Send + Sync {
     async fn get(&self, name: &str) -> Result<Option<Stored>>;
@@ -59,7 +71,7 @@ pub trait Store: Send + Sync {
         self.put(change.name, change.text, change.previous.is_some()).await
     }
 
-    /// `delete`, under the same condition as `save`. `change.text` is the tombstone.
+    /// `delete`, under the same condition as `save`. `change.text` is the tombstone. An absent name is success.
     async fn discard(&self, change: Change<'_>) -> Result<()> {
         self.delete(change.name, change.text).await
     }
