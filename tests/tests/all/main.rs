@@ -31,6 +31,7 @@ mod roles;
 mod secrets_manager;
 mod service_account;
 mod simulation;
+mod stores;
 mod sweep;
 mod terraform_cloud;
 mod webhook;

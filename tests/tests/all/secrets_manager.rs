@@ -22,7 +22,9 @@ async fn a_secret_has_the_key_and_the_tags_and_what_is_deleted_holds_no_credenti
     let secret = aws::secrets("DescribeSecret", id.clone()).await.unwrap();
     assert_eq!(secret["KmsKeyId"], "alias/fleet");
     let tags = json!([{"Key": "rollcall.dev/instance", "Value": pipeline.id}, {"Key": "team", "Value": "platform"}]);
-    assert_eq!(secret["Tags"], tags);
+    let is_for_searches = |tag: &&serde_json::Value| tag["Key"].as_str().unwrap().starts_with("rollcall.dev/by-");
+    let others: Vec<_> = secret["Tags"].as_array().unwrap().iter().filter(|tag| !is_for_searches(tag)).collect();
+    assert_eq!(json!(others), tags);
 
     pipeline.management.start_deleting("prod").await;
     replay(&pipeline, 0).await;
