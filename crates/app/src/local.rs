@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rollcall_clients::lock;
 use rollcall_core::{ClusterId, Event, Outcome, Problem};
 use rollcall_engine::queue::{MemoryQueue, Message, Queue, Queues};
-use rollcall_engine::{Mode, Observer, Scope, SweepProblem, SweepReport, Worker};
+use rollcall_engine::{Engine, Mode, Observer, Scope, SweepProblem, SweepReport, Worker};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -49,13 +49,19 @@ impl Observer for Collector {
 
 impl LocalRun {
     pub fn new(app: &App, mode: Mode) -> Self {
+        Self::with_engine(app.engine().clone(), mode)
+    }
+
+    /// For an engine with sources or targets of the caller's own.
+    pub fn with_engine(engine: Arc<Engine>, mode: Mode) -> Self {
         // One delivery: it has retries of its own, and whoever waits for the report should not wait for more.
         let (queue, collected) = (Arc::new(MemoryQueue::new(1)), Arc::new(Collector::default()));
         let worker = Worker {
+            engine,
+            queues: Queues::one(queue.clone()),
             mode,
             sweep_interval: None,
             observer: collected.clone(),
-            ..app.worker(Queues::one(queue.clone()))
         };
         Self { queue, worker: Arc::new(worker), collected }
     }
@@ -67,8 +73,7 @@ impl LocalRun {
     }
 
     pub async fn sweep(&self, scope: &Scope) {
-        let sweep = self.worker.engine.sweep(scope, &self.worker.queues, Instant::now() + PATIENCE);
-        self.collected.swept(&self.drain(sweep).await);
+        self.drain(self.worker.sweep(scope, Instant::now() + PATIENCE)).await;
     }
 
     pub async fn events(&self, events: Vec<Event>) {

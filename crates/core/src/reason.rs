@@ -61,6 +61,7 @@ reasons! {
         OutputsPending "outputs-pending" "Wait for Terraform Cloud to process the state."
         ClusterUnreachable "cluster-unreachable" "Check the path to the cluster's API server, and its credential."
         ImportPending "import-pending" "Wait for Rancher."
+        Panicked "panicked" "Report the bug, with the panic's lines from the log."
     }
     Wait {
         NotReady "not-ready" "Wait for the control plane."
@@ -125,7 +126,7 @@ impl Reason {
     pub fn attempts(self) -> u32 {
         match self {
             // These take long, or last longer than one delivery.
-            Self::Timeout | Self::BreakerOpen | Self::OutOfTime => 1,
+            Self::Timeout | Self::BreakerOpen | Self::OutOfTime | Self::Panicked => 1,
             Self::Forbidden | Self::NotFound | Self::SettingUnavailable | Self::Io => 1,
             // The second attempt has a freshly read credential, or more patience.
             Self::Unauthorized | Self::BadReply | Self::Slow => 2,

@@ -6,6 +6,7 @@ mod engine;
 mod files;
 mod forward;
 mod guarded;
+mod panics;
 pub mod queue;
 mod rancher;
 mod reconcile;

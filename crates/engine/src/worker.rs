@@ -12,8 +12,9 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use crate::panics::caught;
 use crate::queue::{Message, Queue, Queues};
-use crate::{Engine, Mode, Scope, SweepReport};
+use crate::{Engine, Mode, Scope, SweepProblem, SweepReport};
 
 /// After these, a failing target is left to its alarm and the sweep, so that it blocks no group.
 const TARGET_DELIVERIES: u32 = 4;
@@ -83,7 +84,27 @@ impl Worker {
         self.postpone(queue, batch, delays, deadline).await
     }
 
+    /// Sweeps, and tells the observer.
+    pub async fn sweep(&self, scope: &Scope, deadline: Instant) -> SweepReport {
+        let report = caught(self.engine.sweep(scope, &self.queues, deadline)).await.unwrap_or_else(|problem| {
+            tracing::error!(reason = %problem.reason, "{}", problem.message);
+            SweepReport { problems: vec![SweepProblem { source: None, target: None, problem }], ..Default::default() }
+        });
+        self.observer.swept(&report);
+        report
+    }
+
+    /// For each message, how long until it must come again; `None` acknowledges it.
     async fn judge(&self, queue: &dyn Queue, batch: &[Message], deadline: Instant) -> Vec<Option<Duration>> {
+        // A message that is neither acknowledged nor given back would block its group for ever.
+        caught(self.judge_each(queue, batch, deadline)).await.unwrap_or_else(|problem| {
+            tracing::error!(reason = %problem.reason, "{}", problem.message);
+            self.observer.refused(&problem);
+            batch.iter().map(|message| Some(growing(message.deliveries))).collect()
+        })
+    }
+
+    async fn judge_each(&self, queue: &dyn Queue, batch: &[Message], deadline: Instant) -> Vec<Option<Duration>> {
         let work_until = deadline - SETTLING.min(deadline.saturating_duration_since(Instant::now()) / 4);
         let read = |message: &Message| {
             Event::parse(message.body.as_bytes()).and_then(|it| self.engine.admit(&it).map(|()| it))
@@ -162,18 +183,29 @@ impl Worker {
                 target: first.target.clone(),
                 interval: self.sweep_interval.filter(|_| events.iter().all(|it| it.reason == EventReason::Resync)),
             };
-            let report = self.engine.sweep(&scope, &self.queues, deadline).await;
-            self.observer.swept(&report);
+            let report = self.sweep(&scope, deadline).await;
             return Left::of(report.problems.iter().map(|it| (it.target.as_deref(), &it.problem)));
         };
-        let redirected = timeout_at(deadline, self.redirect(&origin, events)).await;
-        let outcomes = match redirected.unwrap_or_else(|_| Err(Reason::OutOfTime.because("the deadline came first"))) {
-            Ok(true) => return Left::default(),
-            Ok(false) => self.engine.reconcile(&origin, events, self.mode, deadline).await,
-            Err(problem) => vec![Outcome::failed(origin.cluster(""), problem)],
+        let outcomes = match caught(self.reconcile(&origin, events, deadline)).await {
+            Ok(Some(outcomes)) => outcomes,
+            Ok(None) => return Left::default(),
+            Err(problem) => {
+                tracing::error!(%origin, target = "-", reason = %problem.reason, "{}", problem.message);
+                vec![Outcome::failed(origin.cluster(""), problem)]
+            }
         };
         self.observer.reconciled(&outcomes, since);
         Left::of(outcomes.iter().flat_map(Outcome::all_problems))
+    }
+
+    /// `None` if the events were sent on to another group.
+    async fn reconcile(&self, origin: &Origin, events: &[Event], deadline: Instant) -> Option<Vec<Outcome>> {
+        let redirected = timeout_at(deadline, self.redirect(origin, events)).await;
+        match redirected.unwrap_or_else(|_| Err(Reason::OutOfTime.because("the deadline came first"))) {
+            Ok(true) => None,
+            Ok(false) => Some(self.engine.reconcile(origin, events, self.mode, deadline).await),
+            Err(problem) => Some(vec![Outcome::failed(origin.cluster(""), problem)]),
+        }
     }
 
     /// An event that names its origin by an alias is in the wrong group, so it is sent again under the real key.

@@ -19,6 +19,7 @@ mod kkp;
 mod lookups;
 mod operator;
 mod outputs;
+mod panics;
 mod platforms;
 mod provider;
 mod provider_kkp;
