@@ -17,6 +17,7 @@ pub mod stack;
 pub mod standins;
 pub mod targets;
 pub mod terraform;
+pub mod tunnel;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

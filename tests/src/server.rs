@@ -30,23 +30,35 @@ impl Server {
     }
 
     pub async fn tls(router: Router) -> Self {
-        let authority = Authority::default();
-        let (certificate, key) = authority.issue();
-        let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
-        let config =
-            rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let acceptor = Arc::new(config.with_single_cert(vec![certificate.der().clone()], key).unwrap()).into();
+        Self::tls_under(router, &Authority::default()).await
+    }
+
+    /// Under an authority that others share.
+    pub async fn tls_under(router: Router, authority: &Authority) -> Self {
+        Self::tls_with(router, tls_config(authority), authority.pem()).await
+    }
+
+    pub async fn tls_with(router: Router, config: rustls::ServerConfig, ca: String) -> Self {
+        let acceptor = Arc::new(config).into();
         let tcp = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("https://{}", tcp.local_addr().unwrap());
         let listener = Tls { tcp, acceptor, handshakes: JoinSet::new() };
-        Self { url, ca: authority.pem(), task: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }) }
+        Self { url, ca, task: tokio::spawn(async { axum::serve(listener, router).await.unwrap() }) }
     }
 
     /// An address that was free a moment ago, for a program that binds its own.
     pub fn free_address() -> SocketAddr {
         std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
     }
+}
+
+/// Serves 127.0.0.1 under this authority.
+pub(crate) fn tls_config(authority: &Authority) -> rustls::ServerConfig {
+    let (certificate, key) = authority.issue();
+    let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
+    let config = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    config.with_single_cert(vec![certificate.der().clone()], key).unwrap()
 }
 
 impl Drop for Server {

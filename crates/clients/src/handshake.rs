@@ -1,33 +1,69 @@
-//! Asks whether a cluster is still alive, without sending it a credential.
+//! Finds out by a TLS handshake who is at the other end of a stream, without sending it a credential.
 
+use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use rollcall_core::Endpoint;
+use rollcall_core::Certificates;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use tokio::net::TcpStream;
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsConnector;
 
-use crate::failure::CONNECT_TIMEOUT;
+use crate::cause;
 
-/// Whether the server completes a TLS handshake under the endpoint's CA; with no CA, under any.
-pub async fn completes_handshake(endpoint: &Endpoint) -> bool {
-    matches!(tokio::time::timeout(CONNECT_TIMEOUT, handshake(endpoint)).await, Ok(Some(())))
+pub(crate) enum Peer {
+    /// It holds the key of a certificate from the cluster's CA; with no CA, of any certificate.
+    Cluster,
+    /// Its certificate is from another CA.
+    Stranger,
+    /// The stream ended, or what is behind it serves no TLS for this name.
+    Nobody,
+    /// With the reason why it cannot be told.
+    Unclear(String),
 }
 
-async fn handshake(endpoint: &Endpoint) -> Option<()> {
-    let url = url::Url::parse(&endpoint.server).ok()?;
-    let host = url.host_str()?.trim_matches(['[', ']']);
-    let name = ServerName::try_from(endpoint.tls_server_name.as_deref().unwrap_or(host).to_owned()).ok()?;
+pub(crate) async fn handshake(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    name: ServerName<'static>,
+    ca: Option<&Certificates>,
+) -> Peer {
     let provider = aws_lc_rs::default_provider();
-    let roots = endpoint.ca.iter().flat_map(|ca| ca.der()).map(|der| CertificateDer::from(der.clone())).collect();
-    let verifier = Arc::new(IssuedBy { roots, algorithms: provider.signature_verification_algorithms });
-    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions().ok()?;
-    let config = builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth();
-    let stream = TcpStream::connect((host, url.port_or_known_default()?)).await.ok()?;
-    tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, stream).await.ok().map(drop)
+    let verifier = Arc::new(IssuedBy {
+        roots: ca.iter().flat_map(|ca| ca.der()).map(|der| CertificateDer::from(der.clone())).collect(),
+        algorithms: provider.signature_verification_algorithms,
+        is_proven: AtomicBool::new(false),
+    });
+    let builder = match ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions() {
+        Ok(builder) => builder,
+        Err(error) => return Peer::Unclear(cause(&error)),
+    };
+    let config = builder.dangerous().with_custom_certificate_verifier(verifier.clone()).with_no_client_auth();
+    match TlsConnector::from(Arc::new(config)).connect(name, stream).await {
+        Err(error) if !verifier.is_proven.load(Ordering::Relaxed) => after_failure(&error),
+        // A server that demands a client certificate breaks off only after it has proven itself.
+        _ => Peer::Cluster,
+    }
+}
+
+fn after_failure(error: &io::Error) -> Peer {
+    match error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+        // Most clusters' CAs have the same name, so another CA often shows as a signature that does not fit.
+        Some(Error::InvalidCertificate(
+            CertificateError::UnknownIssuer
+            | CertificateError::BadSignature
+            | CertificateError::UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+        )) => Peer::Stranger,
+        None | Some(Error::InvalidMessage(_) | Error::AlertReceived(AlertDescription::UnrecognisedName)) => {
+            Peer::Nobody
+        }
+        Some(other) => Peer::Unclear(format!("the TLS handshake failed: {}", cause(other))),
+    }
 }
 
 /// Errs towards "alive": a wrong name or an expired certificate is a sick cluster, not a gone one.
@@ -35,6 +71,8 @@ async fn handshake(endpoint: &Endpoint) -> Option<()> {
 struct IssuedBy {
     roots: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
+    /// The server has signed the handshake with the key of an accepted certificate.
+    is_proven: AtomicBool,
 }
 
 impl ServerCertVerifier for IssuedBy {
@@ -63,6 +101,9 @@ impl ServerCertVerifier for IssuedBy {
         };
         match verify(now) {
             Err(Error::InvalidCertificate(CertificateError::ExpiredContext { not_after, .. })) => verify(not_after),
+            Err(Error::InvalidCertificate(CertificateError::NotValidYetContext { not_before, .. })) => {
+                verify(not_before)
+            }
             verdict => verdict,
         }
         .map(|()| ServerCertVerified::assertion())
@@ -75,6 +116,7 @@ impl ServerCertVerifier for IssuedBy {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         rustls::crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+            .inspect(|_| self.is_proven.store(true, Ordering::Relaxed))
     }
 
     fn verify_tls13_signature(
@@ -84,6 +126,7 @@ impl ServerCertVerifier for IssuedBy {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         rustls::crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+            .inspect(|_| self.is_proven.store(true, Ordering::Relaxed))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -7,6 +7,7 @@ mod handshake;
 mod http;
 pub mod kkp;
 pub mod kubernetes;
+mod probe;
 pub mod retry;
 mod secret;
 pub mod terraform_cloud;
@@ -16,8 +17,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use cache::Cached;
 pub use context::{Cloud, Context, EksCluster, NoCloud};
 pub use failure::{cause, io_problem};
-pub use handshake::completes_handshake;
 pub use http::{Reply, Request, Service, ServiceConfig, escape};
+pub use probe::{completes_handshake, probe};
 pub use secret::{SecretRef, SecretSetting};
 
 /// Locks a cache or a counter, which stays usable whatever a panicking holder left undone.

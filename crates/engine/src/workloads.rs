@@ -3,15 +3,17 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 use rollcall_clients::kubernetes::{Kube, Object, Resource};
-use rollcall_clients::{Context, completes_handshake};
+use rollcall_clients::{Context, completes_handshake, probe};
 use rollcall_core::names::dns_label;
 use rollcall_core::plan::ServiceAccountTerms;
-use rollcall_core::{Access, Credential, Endpoint, Liveness, Reason, Result, Secret};
+use rollcall_core::{Access, Credential, Endpoint, Liveness, Problem, Reason, Result, Secret};
 use serde_json::{Value, json};
 
 const SERVICE_ACCOUNT: Resource = Resource::new("v1", "ServiceAccount", "serviceaccounts");
 const BINDING: Resource = Resource::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
 const ACCOUNT_LABEL: &str = "rollcall.dev/account";
+/// Enough for a binding that another issuer replaces while we do.
+const BIND_ATTEMPTS: usize = 3;
 
 /// One target's ServiceAccount in one cluster.
 pub struct Account<'a> {
@@ -34,11 +36,16 @@ pub trait Workloads: Send + Sync {
     /// A token, and the end of the life that the cluster granted it.
     async fn issue(&self, access: &Access, account: &Account<'_>, generation: &str) -> Result<(Secret, Timestamp)>;
 
-    /// Ends every generation but `keep`; with none to keep, removes the account too.
+    /// Ends every generation but `keep`; with none to keep, removes the account too, and `access` may then be
+    /// the account's own token.
     async fn revoke(&self, access: &Access, account: &Account<'_>, keep: Option<&str>) -> Result<()>;
 }
 
 pub struct LiveWorkloads(pub Context);
+
+fn owners(references: Value) -> Value {
+    json!({"metadata": {"ownerReferences": references}})
+}
 
 impl Account<'_> {
     fn name(&self) -> String {
@@ -58,11 +65,18 @@ impl Account<'_> {
         name: &str,
         mut body: Value,
     ) -> Result<Value> {
-        if let Some(found) = kube.get(&resource.path(namespace, name)).await? {
-            return Ok(found);
+        let path = resource.path(namespace, name);
+        if let Some(found) = kube.get(&path).await? {
+            // A removal that was cut short has left it to the garbage collector, which would end the new token.
+            let is_doomed = found.text("/metadata/ownerReferences/0/kind") == BINDING.kind;
+            return if is_doomed { kube.patch(&path, &owners(Value::Null)).await } else { Ok(found) };
         }
         body["metadata"]["labels"][ACCOUNT_LABEL] = self.name().into();
-        kube.create(&resource.collection(namespace), &resource.object(namespace, name, body)).await
+        match kube.create(&resource.collection(namespace), &resource.object(namespace, name, body)).await {
+            // Another issuer was quicker.
+            Err(problem) if problem.reason == Reason::Conflict => kube.get(&path).await?.ok_or(problem),
+            created => created,
+        }
     }
 
     async fn bind(&self, kube: &Kube) -> Result<()> {
@@ -71,20 +85,90 @@ impl Account<'_> {
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": self.terms.cluster_role},
             "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": self.terms.namespace}],
         });
-        let found = self.ensure(kube, BINDING, None, &name, wanted.clone()).await?;
-        if found["roleRef"] != wanted["roleRef"] || found["subjects"] != wanted["subjects"] {
-            // A binding's role cannot be changed.
-            kube.delete(&BINDING.path(None, &name), found.uid(), "").await?;
-            self.ensure(kube, BINDING, None, &name, wanted).await?;
+        for _ in 0..BIND_ATTEMPTS {
+            let found = self.ensure(kube, BINDING, None, &name, wanted.clone()).await?;
+            if found["roleRef"] == wanted["roleRef"] && found["subjects"] == wanted["subjects"] {
+                return Ok(());
+            }
+            // A binding's role cannot be changed. A conflict means that another issuer has replaced it already.
+            match kube.delete(&BINDING.path(None, &name), found.uid(), "").await {
+                Err(problem) if problem.reason != Reason::Conflict => return Err(problem),
+                _ => {}
+            }
+        }
+        Err(Reason::Conflict.because(format!("something else keeps changing ClusterRoleBinding `{name}`")))
+    }
+
+    /// The paths of the anchors of every generation but `keep`.
+    async fn anchors(&self, kube: &Kube, keep: Option<&str>) -> Result<Vec<String>> {
+        let namespace = Some(self.terms.namespace.as_str());
+        let kept = keep.map(|generation| self.anchor(generation));
+        let mut paths = Vec::new();
+        let add = |secret: Value| {
+            if Some(secret.name()) != kept.as_deref() {
+                paths.push(Resource::SECRET.path(namespace, secret.name()));
+            }
+        };
+        kube.list(&Resource::SECRET.collection(namespace), &format!("{ACCOUNT_LABEL}={}", self.name()), add).await?;
+        Ok(paths)
+    }
+
+    /// Whether the binding serves this account's successor in another namespace.
+    fn has_moved(&self, binding: &Value) -> bool {
+        let mut subjects = binding["subjects"].as_array().into_iter().flatten();
+        subjects.any(|subject| subject["name"] == self.name() && subject["namespace"] != self.terms.namespace)
+    }
+
+    /// With the account's own token, the first deletion is also the last that the cluster allows. So the binding is
+    /// made the owner of the rest and goes first, and the garbage collector deletes what we no longer can.
+    async fn remove(&self, kube: &Kube) -> Result<()> {
+        let name = self.name();
+        let mut paths = vec![SERVICE_ACCOUNT.path(Some(&self.terms.namespace), &name)];
+        paths.extend(self.anchors(kube, None).await?);
+        let binding_path = BINDING.path(None, &name);
+        let mut is_handed_over = false;
+        if let Some(binding) = kube.get(&binding_path).await?.filter(|binding| !self.has_moved(binding)) {
+            is_handed_over = hand_over(kube, &paths, &binding).await?;
+            kube.delete(&binding_path, binding.uid(), binding.version()).await?;
+        }
+        for path in &paths {
+            match kube.delete(path, "", "").await {
+                Err(problem) if is_handed_over && is_refusal(&problem) => break,
+                deleted => deleted?,
+            }
         }
         Ok(())
     }
+}
+
+/// Makes the binding the owner of these objects. Returns false if the credential may not change them.
+async fn hand_over(kube: &Kube, paths: &[String], binding: &Value) -> Result<bool> {
+    let owner =
+        json!({"apiVersion": BINDING.api_version, "kind": BINDING.kind, "name": binding.name(), "uid": binding.uid()});
+    let patch = owners(json!([owner]));
+    for path in paths {
+        match kube.patch(path, &patch).await {
+            Err(problem) if problem.reason == Reason::Forbidden => return Ok(false),
+            // A conflict means that the object is gone already.
+            Err(problem) if problem.reason != Reason::Conflict => return Err(problem),
+            _ => {}
+        }
+    }
+    Ok(true)
+}
+
+fn is_refusal(problem: &Problem) -> bool {
+    [Reason::Unauthorized, Reason::Forbidden].contains(&problem.reason)
 }
 
 #[async_trait]
 impl Workloads for LiveWorkloads {
     async fn is_alive(&self, endpoint: &Endpoint) -> bool {
         completes_handshake(endpoint).await
+    }
+
+    async fn probe(&self, endpoint: &Endpoint, credential: Option<&Credential>) -> Liveness {
+        probe(endpoint, credential).await
     }
 
     async fn issue(&self, access: &Access, account: &Account<'_>, generation: &str) -> Result<(Secret, Timestamp)> {
@@ -113,17 +197,11 @@ impl Workloads for LiveWorkloads {
 
     async fn revoke(&self, access: &Access, account: &Account<'_>, keep: Option<&str>) -> Result<()> {
         let kube = Kube::workload(access, &self.0).await?;
-        let (name, namespace) = (account.name(), Some(account.terms.namespace.as_str()));
-        let mut anchors = Vec::new();
-        let ours = format!("{ACCOUNT_LABEL}={name}");
-        kube.list(&Resource::SECRET.collection(namespace), &ours, |secret| anchors.push(secret.name().to_owned()))
-            .await?;
-        for anchor in anchors.iter().filter(|anchor| keep.is_none_or(|keep| **anchor != account.anchor(keep))) {
-            kube.delete(&Resource::SECRET.path(namespace, anchor), "", "").await?;
-        }
         if keep.is_none() {
-            kube.delete(&SERVICE_ACCOUNT.path(namespace, &name), "", "").await?;
-            kube.delete(&BINDING.path(None, &name), "", "").await?;
+            return account.remove(&kube).await;
+        }
+        for anchor in account.anchors(&kube, keep).await? {
+            kube.delete(&anchor, "", "").await?;
         }
         Ok(())
     }

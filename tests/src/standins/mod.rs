@@ -6,6 +6,7 @@ pub mod karpor;
 pub mod kkp;
 mod kkp_lifecycle;
 pub mod rancher;
+pub mod rancher_gateway;
 pub mod registry;
 pub mod terraform_cloud;
 mod terraform_runs;

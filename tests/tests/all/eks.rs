@@ -146,3 +146,43 @@ async fn minting_on_eks_needs_an_allowed_role_and_the_clusters_own_endpoint() {
     install.run(&["sync"]).await.expect(0);
     assert_eq!(refusal(&token(&install, "out")).await, None);
 }
+
+/// A token that the source's own identity signed some minutes ago.
+fn sources_token(minutes: i64) -> String {
+    let date = (Timestamp::now() - SignedDuration::from_mins(minutes)).strftime("%Y%m%dT%H%M%SZ");
+    let url = format!("https://sts.amazonaws.com/?X-Amz-Credential=A%2F20260101%2Fus-east-1%2Fsts&X-Amz-Date={date}");
+    format!("k8s-aws-v1.{}", URL_SAFE.encode(url))
+}
+
+/// The kubeconfig names the cluster `main`, as EKS does.
+fn add_eks_cluster(install: &Install, workload: &Workload) {
+    let mut kubeconfig = rollcall_core::document::first(workload.kubeconfig().as_bytes()).unwrap();
+    kubeconfig["clusters"][0]["name"] = "main".into();
+    kubeconfig["contexts"][0]["context"]["cluster"] = "main".into();
+    install.write("clusters/prod.yaml", &kubeconfig.to_string());
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_stale_eks_token_gives_way_to_one_that_rollcall_signs() {
+    let mut install = minting();
+    let (_front, way, _aws) = eks(&mut install, "testing").await;
+    add_eks_cluster(&install, &way.with_token(&sources_token(16)));
+    install.run(&["sync"]).await.expect(0);
+    assert_eq!(refusal(&token(&install, "out")).await, None);
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_fresh_eks_token_is_used_where_rollcalls_own_identity_has_no_access() {
+    let mut install = minting();
+    let (front, way, _aws) = eks(&mut install, "testing").await;
+    let fresh = sources_token(5);
+    add_eks_cluster(&install, &way.with_token(&fresh));
+    front.inject(move |call| match call.header("authorization").ends_with(&fresh) {
+        true => Some(Fault::Authenticate(way.token().into())),
+        false => Some(Fault::status(401)),
+    });
+    install.run(&["sync"]).await.expect(0);
+    assert_eq!(refusal(&token(&install, "out")).await, None);
+}

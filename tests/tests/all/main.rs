@@ -2,6 +2,7 @@
 //! The ignored tests need the stack or the built programs, which `make test` provides.
 #![allow(clippy::unwrap_used)]
 
+mod accounts;
 mod argocd;
 mod calls;
 mod capi;
@@ -21,6 +22,7 @@ mod operator;
 mod outputs;
 mod panics;
 mod platforms;
+mod probe;
 mod provider;
 mod provider_kkp;
 mod provisioner;

@@ -2,14 +2,17 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use kube::client::ConfigExt;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use rollcall_core::document::Fault;
-use rollcall_core::{Access, Allowances, Certificates, CloudIdentity, Credential, Problem, Reason, Result, kubeconfig};
+use rollcall_core::{
+    Access, Allowances, Certificates, CloudIdentity, Credential, Endpoint, Problem, Reason, Result, kubeconfig,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::transport;
+use super::{eks_token, transport};
 use crate::failure::cause;
 use crate::{Context, EksCluster, SecretRef, ServiceConfig};
 
@@ -86,18 +89,35 @@ impl Connection {
     }
 }
 
-/// Gives an EKS login that came without a token one of our own. `trusted` says that the operator wrote it.
+/// Gives an EKS login a token of our own, unless it came with a fresh one: rollcall's identity may have no access
+/// where the source's has. `trusted` says that the operator wrote the login.
 pub(super) async fn signed(access: Access, context: &Context, trusted: bool) -> Result<Access> {
-    let Credential::Cloud { identity: CloudIdentity::Eks { cluster, region, role }, token: None } = &access.credential
-    else {
+    let Credential::Cloud { identity: CloudIdentity::Eks { cluster, region, role }, token } = &access.credential else {
         return Ok(access);
     };
+    if token.as_ref().is_some_and(|token| !eks_token::is_stale(token)) {
+        return Ok(access);
+    }
     let cluster = EksCluster { name: cluster.clone(), region: region.clone(), role_arn: role.clone() };
-    context.cloud.eks_access(&cluster, (!trusted).then_some(&access.endpoint.server)).await
+    let mut signed = context.cloud.eks_access(&cluster, (!trusted).then_some(&access.endpoint.server)).await?;
+    signed.endpoint.proxy_url = access.endpoint.proxy_url;
+    Ok(signed)
+}
+
+pub(super) fn client_for(Access { endpoint, credential }: &Access) -> Result<Client> {
+    if let Credential::Cloud { token: None, .. } = credential {
+        return Err(Reason::Unauthorized.because(format!("rollcall cannot itself use the {}", credential.kind())));
+    }
+    finish(config_for(endpoint, Some(credential))?)
+}
+
+/// Checks the server as the kubeconfig says, and presents `credential` if that is a client certificate.
+pub(crate) fn tls_config(endpoint: &Endpoint, credential: Option<&Credential>) -> Result<rustls::ClientConfig> {
+    config_for(endpoint, credential)?.rustls_client_config().map_err(refusal)
 }
 
 /// Built field by field from checked values, so that `kube` has no path to open and nothing to run.
-pub(super) fn client_for(Access { endpoint, credential }: &Access) -> Result<Client> {
+fn config_for(endpoint: &Endpoint, credential: Option<&Credential>) -> Result<Config> {
     let mut config = Config::new(endpoint.server.parse().map_err(|_| unusable("the server is no valid URI"))?);
     config.root_cert = endpoint.ca.as_ref().map(|ca| ca.der().to_vec());
     config.accept_invalid_certs = endpoint.insecure;
@@ -105,18 +125,16 @@ pub(super) fn client_for(Access { endpoint, credential }: &Access) -> Result<Cli
     let proxy = endpoint.proxy_url.as_deref().map(str::parse).transpose();
     config.proxy_url = proxy.map_err(|_| unusable("the proxy is no valid URI"))?;
     match credential {
-        Credential::Token(token) | Credential::Cloud { token: Some(token), .. } => {
+        Some(Credential::Token(token) | Credential::Cloud { token: Some(token), .. }) => {
             config.auth_info.token = Some(token.expose().into());
         }
-        Credential::Certificate { chain, key } => {
+        Some(Credential::Certificate { chain, key }) => {
             config.auth_info.client_certificate_data = Some(chain.base64());
             config.auth_info.client_key_data = Some(BASE64_STANDARD.encode(key.expose()).into());
         }
-        Credential::Cloud { token: None, .. } => {
-            return Err(Reason::Unauthorized.because(format!("rollcall cannot itself use the {}", credential.kind())));
-        }
+        Some(Credential::Cloud { token: None, .. }) | None => {}
     }
-    finish(config)
+    Ok(config)
 }
 
 pub(super) async fn service_client(service: &ServiceConfig, context: &Context) -> Result<Client> {
@@ -132,13 +150,17 @@ pub(super) async fn service_client(service: &ServiceConfig, context: &Context) -
 }
 
 fn finish(config: Config) -> Result<Client> {
-    transport::client(config).map_err(|error| match error {
+    transport::client(config).map_err(refusal)
+}
+
+fn refusal(error: kube::Error) -> Problem {
+    match error {
         kube::Error::Auth(_) => unusable("the kubeconfig's user gives no usable credential"),
         kube::Error::RustlsTls(error) => {
             unusable(format!("rustls refuses the key or a certificate ({})", cause(&error)))
         }
         _ => unusable("the kubeconfig asks for a proxy or a TLS setting that rollcall lacks"),
-    })
+    }
 }
 
 fn unusable(why: impl Into<String>) -> Problem {

@@ -4,6 +4,7 @@ mod amend;
 mod api;
 mod connection;
 mod custom;
+mod eks_token;
 mod lease;
 mod listing;
 mod object;
@@ -12,6 +13,7 @@ mod transport;
 
 pub use api::{Kube, problem_of};
 pub use connection::Connection;
+pub(crate) use connection::tls_config;
 pub use custom::{Condition, definition, structural_schema};
 pub use lease::Lease;
 pub use listing::WatchEvent;
