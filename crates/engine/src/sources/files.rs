@@ -1,5 +1,6 @@
 //! A folder in which each file is one origin, read by its content.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -49,7 +50,27 @@ fn key_of(file: &str) -> Option<&str> {
     (!is_skipped).then(|| EXTENSIONS.iter().find_map(|extension| file.strip_suffix(extension)).unwrap_or(file))
 }
 
+/// An event's key can hold no control character. So that such a file can still be refused by name, it is listed
+/// with the same stand-in character that bytes outside UTF-8 get.
+fn listed_key(file: &str) -> Option<String> {
+    let characters = key_of(file)?.chars();
+    Some(characters.map(|character| if character.is_control() { REPLACEMENT_CHARACTER } else { character }).collect())
+}
+
 impl Files {
+    /// What holds for a key that no file has as its stem.
+    fn without_file(&self, key: &str) -> Result<Sighting> {
+        if !key.contains(REPLACEMENT_CHARACTER) {
+            return Ok(Sighting::Absent);
+        }
+        let children = files::visible(&self.folder)?.ok_or_else(|| self.no_folder())?;
+        let Some((name, _)) = children.iter().find(|(name, _)| listed_key(name).as_deref() == Some(key)) else {
+            return Ok(Sighting::Absent);
+        };
+        let why = format!("the name of file `{name}` holds a control character, or is not UTF-8");
+        Ok(Sighting::Unusable { uid: None, problem: Reason::NameInvalid.because(why) })
+    }
+
     pub(super) fn new(id: &str, config: &FilesConfig, context: &Context) -> Self {
         Self {
             id: id.into(),
@@ -116,10 +137,10 @@ impl Source for Files {
     }
 
     async fn list(&self) -> Result<Vec<Listed>> {
-        let children = files::children(&self.folder)?.ok_or_else(|| self.no_folder())?;
-        let keys: BTreeSet<&str> =
-            children.iter().filter(|(_, path)| !path.is_dir()).filter_map(|(name, _)| key_of(name)).collect();
-        Ok(keys.into_iter().map(|key| Listed { key: key.into(), name: None, standing: Standing::Unsure }).collect())
+        let children = files::visible(&self.folder)?.ok_or_else(|| self.no_folder())?;
+        let keys: BTreeSet<String> =
+            children.iter().filter(|(_, path)| !path.is_dir()).filter_map(|(name, _)| listed_key(name)).collect();
+        Ok(keys.into_iter().map(|key| Listed { key, name: None, standing: Standing::Unsure }).collect())
     }
 
     async fn observe(&self, key: &str) -> Result<Observation> {
@@ -130,7 +151,7 @@ impl Source for Files {
             !path.is_dir() && !path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
         };
         let observed = match paths.filter(is_there).collect::<Vec<_>>().as_slice() {
-            [] if self.folder.is_dir() => return Ok(Observation::all(None, Sighting::Absent)),
+            [] if self.folder.is_dir() => return Ok(Observation::all(None, self.without_file(key)?)),
             [] => return Err(self.no_folder()),
             [path] if path.is_file() => {
                 self.interpret(&Origin::new(&self.id, key), &files::read(path)?.unwrap_or_default())

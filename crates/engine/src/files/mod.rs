@@ -1,13 +1,18 @@
 //! Files that hold credentials: private, and never seen half-written.
 
+mod drafts;
+
 use std::fs;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use rollcall_clients::io_problem;
 use rollcall_core::document::MAX_BYTES;
 use rollcall_core::{Reason, Result};
+
+/// A record's own folder has fewer children than this, drafts included.
+const FEW_CHILDREN: usize = 32;
 
 /// Reads one byte past the size limit at most, which is enough for the parser to refuse it.
 pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -24,9 +29,7 @@ pub(crate) fn write(path: &Path, text: &str, replace: bool) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(|error| io_problem(folder, &error))?;
     let attempt = || {
-        let mut file = tempfile::NamedTempFile::with_prefix_in(".rollcall-", folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_data()?;
+        let file = drafts::write(folder, text)?;
         if replace { file.persist(path) } else { file.persist_noclobber(path) }.map_err(|failure| failure.error)
     };
     match attempt() {
@@ -38,20 +41,35 @@ pub(crate) fn write(path: &Path, text: &str, replace: bool) -> Result<()> {
     }
 }
 
+/// Also clears abandoned drafts from a small folder. A large one is cleared when it is next listed.
 pub(crate) fn remove(path: &Path) -> Result<()> {
+    let neighbours = path.parent().and_then(|folder| fs::read_dir(folder).ok());
+    for child in neighbours.into_iter().flatten().take(FEW_CHILDREN).flatten() {
+        drafts::remove_if_abandoned(&child);
+    }
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(io_problem(path, &error)),
         _ => Ok(()),
     }
 }
 
-/// The children that are not hidden, by name; `None` if the folder does not exist.
+/// As [`visible`], for a folder that we write to. Abandoned drafts are cleared on the way.
 pub(crate) fn children(folder: &Path) -> Result<Option<Vec<(String, PathBuf)>>> {
+    list(folder, drafts::remove_if_abandoned)
+}
+
+/// The children that are not hidden, by name; `None` if the folder does not exist.
+pub(crate) fn visible(folder: &Path) -> Result<Option<Vec<(String, PathBuf)>>> {
+    list(folder, |_| {})
+}
+
+fn list(folder: &Path, visit: fn(&fs::DirEntry)) -> Result<Option<Vec<(String, PathBuf)>>> {
     let found = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let found = match found {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         found => found.map_err(|error| io_problem(folder, &error))?,
     };
+    found.iter().for_each(visit);
     let named = found.iter().map(|child| (child.file_name().to_string_lossy().into_owned(), child.path()));
     Ok(Some(named.filter(|(name, _)| !name.starts_with('.')).collect()))
 }
