@@ -1,10 +1,13 @@
 //! Logs, on stderr.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 
+use rollcall_core::names::{escaped, escaped_lines};
 pub use tracing::level_filters::LevelFilter;
 use tracing_subscriber::Layer;
+use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::debug_fn;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
@@ -13,10 +16,35 @@ pub fn start(default: LevelFilter) {
     let given = ["ROLLCALL_LOG", "RUST_LOG"].iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
     // Only our own lines: at their finer levels, the libraries log whole events and requests.
     let ours = Targets::new().with_target("rollcall", given.unwrap_or(default));
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let lines = match std::io::stderr().is_terminal() {
-        true => lines.compact().boxed(),
-        false => lines.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
+    let lines = tracing_subscriber::fmt::layer().with_target(false);
+    let lines = if std::io::stderr().is_terminal() {
+        // A field can hold text that others wrote, such as a mark's origin.
+        let fields = debug_fn(|line, field, value| {
+            let value = escaped(&format!("{value:?}"));
+            match field.name() {
+                "message" => write!(line, "{value}"),
+                name => write!(line, "{name}={value}"),
+            }
+        });
+        lines.with_writer(std::io::stderr).compact().fmt_fields(fields.delimited(" ")).boxed()
+    } else {
+        let lines = lines.with_writer(|| JsonLines).json();
+        lines.flatten_event(true).with_current_span(false).with_span_list(false).boxed()
     };
     tracing_subscriber::registry().with(lines.with_filter(ours)).try_init().ok();
+}
+
+/// JSON leaves some control characters as they are, and whoever reads the log may do so in a terminal.
+struct JsonLines;
+
+impl Write for JsonLines {
+    /// The logger hands over whole lines, so no character is cut in two.
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        std::io::stderr().write_all(escaped_lines(&String::from_utf8_lossy(line)).as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stderr().flush()
+    }
 }

@@ -66,11 +66,40 @@ pub fn dns_label(name: &str) -> String {
     format!("{}-{}", stem.trim_matches('-'), &fingerprint([name])[..8]).trim_start_matches('-').to_owned()
 }
 
+/// Whether the character steers a terminal, breaks a line, or changes the order in which text is shown.
+pub fn is_steering(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Outside text made fit for a message: short, on one line, with no terminal controls.
 pub fn printable(text: &str) -> String {
-    let mut shown: String = text.chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let mut shown: String = text.chars().take(200).map(|c| if is_steering(c) { ' ' } else { c }).collect();
     if text.chars().nth(200).is_some() {
         shown.push('…');
+    }
+    shown
+}
+
+/// The whole text, with each steering character spelled out as in `\u001b`. Inside a JSON string, that spelling
+/// means the same as the character did.
+pub fn escaped(text: &str) -> String {
+    spell_out(text, is_steering)
+}
+
+/// As [`escaped`], for text whose line breaks and tabs are our own.
+pub fn escaped_lines(text: &str) -> String {
+    spell_out(text, |character| is_steering(character) && !matches!(character, '\n' | '\t'))
+}
+
+fn spell_out(text: &str, is_unsafe: impl Fn(char) -> bool) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unsafe(character) {
+            shown += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            shown.push(character);
+        }
     }
     shown
 }

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use crate::names::escaped;
 use crate::{Class, Reason};
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
@@ -18,8 +19,9 @@ pub struct Problem {
 }
 
 impl Reason {
+    /// A message can name things that others wrote, so its control characters are spelled out.
     pub fn because(self, message: impl Into<String>) -> Problem {
-        Problem { reason: self, message: message.into(), retry_after: None }
+        Problem { reason: self, message: escaped(&message.into()), retry_after: None }
     }
 }
 
@@ -34,7 +36,7 @@ impl Problem {
 
     /// Names the place where the problem arose.
     pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self { message: format!("{place}: {}", self.message), ..self }
+        Self { message: escaped(&format!("{place}: {}", self.message)), ..self }
     }
 }
 

@@ -9,16 +9,35 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 pub(crate) use report::{Tense, pending, report};
 use rollcall_app::LocalRun;
+use rollcall_core::names::{escaped, escaped_lines};
 use rollcall_core::{Finding, Verdict};
 pub(crate) use table::table;
 
+/// The escape codes of our own styles: reset, bold, dim, red, green, yellow and cyan.
+const STYLES: [&str; 7] = ["\x1b[0m", "\x1b[1m", "\x1b[2m", "\x1b[31m", "\x1b[32m", "\x1b[33m", "\x1b[36m"];
+
 /// A closed pipe, as after `| head`, is no reason to fail.
 pub(crate) fn print(text: &str) {
-    std::io::stdout().write_all(text.as_bytes()).ok();
+    std::io::stdout().write_all(harmless(text, console::colors_enabled()).as_bytes()).ok();
 }
 
 pub(crate) fn note(line: &str) {
-    writeln!(std::io::stderr(), "{line}").ok();
+    let is_coloured = console::colors_enabled() || console::colors_enabled_stderr();
+    writeln!(std::io::stderr(), "{}", harmless(line, is_coloured)).ok();
+}
+
+/// Spells out every control character but line breaks, tabs and our own styles, whichever command made the text.
+fn harmless(text: &str, is_coloured: bool) -> String {
+    let mut shown = String::new();
+    let mut rest = text;
+    while let Some(start) = rest.find('\x1b').filter(|_| is_coloured) {
+        let (before, code) = rest.split_at(start);
+        shown += &escaped_lines(before);
+        let own = STYLES.into_iter().find(|style| code.starts_with(style));
+        shown += own.unwrap_or("\\u001b");
+        rest = &code[own.map_or(1, str::len)..];
+    }
+    shown + &escaped_lines(rest)
 }
 
 pub(crate) fn count(number: usize, noun: &str) -> String {
@@ -38,7 +57,7 @@ pub(crate) fn findings(findings: &[Finding]) -> String {
             Verdict::Failed => verdict.red(),
             Verdict::Warning | Verdict::Unknown => verdict.yellow(),
         };
-        vec![finding.subject.clone(), finding.check.clone(), verdict.to_string(), finding.detail.clone()]
+        vec![escaped(&finding.subject), escaped(&finding.check), verdict.to_string(), escaped(&finding.detail)]
     };
     table(["where", "check", "result", "detail"], findings.iter().map(row).collect())
 }
@@ -59,5 +78,17 @@ pub(crate) async fn with_progress(run: &LocalRun, work: impl Future<Output = ()>
     tokio::select! {
         () = work => bar.finish_and_clear(),
         never = show => never,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::harmless;
+
+    #[test]
+    fn only_our_own_styles_reach_a_terminal() {
+        let text = "\x1b[31mred\x1b[0m \x1b[2J\u{9b}\u{202e}\n";
+        assert_eq!(harmless(text, true), "\x1b[31mred\x1b[0m \\u001b[2J\\u009b\\u202e\n");
+        assert!(!harmless(text, false).contains('\x1b'));
     }
 }

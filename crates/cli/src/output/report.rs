@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use console::{StyledObject, style};
 use jiff::Timestamp;
 use rollcall_app::Report;
+use rollcall_core::names::escaped;
 use rollcall_core::{Action, ClusterState, Outcome, Problem, TargetOutcome};
 
 use super::count;
@@ -21,14 +22,14 @@ pub(crate) enum Tense {
 pub(crate) fn report(report: &Report, tense: Tense) -> String {
     let targets: BTreeSet<&str> = report.clusters.iter().flat_map(|it| &it.targets).map(|it| &*it.target).collect();
     let row = |outcome: &Outcome| {
-        let name = outcome.name.clone().unwrap_or_else(|| "-".into());
+        let name = escaped(outcome.name.as_deref().unwrap_or("-"));
         let mut record = action(outcome.record, tense);
         if tense == Tense::Standing {
             record += &expiry(outcome.expires);
         }
         let entry = |target: &&str| outcome.targets.iter().find(|it| it.target == *target);
         let entries = targets.iter().map(|target| entry(target).map_or_else(|| "-".into(), |it| cell(it, tense)));
-        [name, outcome.id.to_string(), state(outcome, tense), record].into_iter().chain(entries).collect()
+        [name, escaped(&outcome.id.to_string()), state(outcome, tense), record].into_iter().chain(entries).collect()
     };
     let mut sections = Vec::new();
     if !report.clusters.is_empty() {
@@ -86,7 +87,7 @@ fn cell(target: &TargetOutcome, tense: Tense) -> String {
         _ if matches!(target.action, Action::Update | Action::Adopt | Action::TakeOver)
             && !target.changes.is_empty() =>
         {
-            format!("{} ({})", action(target.action, tense), target.changes.join(", "))
+            format!("{} ({})", action(target.action, tense), escaped(&target.changes.join(", ")))
         }
         _ if tense == Tense::Standing => action(target.action, tense) + &expiry(target.expires),
         _ => action(target.action, tense),
@@ -108,6 +109,7 @@ fn problem(cluster: &str, target: Option<&str>, problem: &Problem) -> String {
         ("", Some(place)) | (place, None) => format!("{place}: "),
         (cluster, Some(target)) => format!("{cluster} in {target}: "),
     };
+    let place = escaped(&place);
     format!("{place}{}: {}.\n  {}\n", code(problem), problem.message, style(problem.reason.remedy()).dim())
 }
 
