@@ -8,7 +8,7 @@ use rollcall_core::{Access, Problem, Reason, Result};
 use serde_json::{Value, json};
 
 use super::connection::{client_for, service_client, signed};
-use super::{Connection, Object};
+use super::{Connection, Object, refusal};
 use crate::failure::{CALL_TIMEOUT, cause, of_status};
 use crate::{Cached, Context, ServiceConfig, escape};
 
@@ -26,7 +26,8 @@ struct Answer {
     status: StatusCode,
     headers: HeaderMap,
     body: Value,
-    sent_secrets: bool,
+    /// What may be said of a refusal beyond its status.
+    remark: String,
 }
 
 impl Kube {
@@ -103,10 +104,9 @@ impl Kube {
     async fn send_within(&self, bytes: usize, method: Method, path: &str, body: Option<&Value>) -> Result<Answer> {
         let call = format!("{method} {}", path.split('?').next().unwrap_or_default());
         let content_type = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
-        let sent_secrets = matches!(method, Method::POST | Method::PATCH);
         let request = http::Request::builder().method(method).uri(path).header("content-type", content_type);
-        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-        let request = request.header("user-agent", "rollcall").body(body.into()).map_err(|_| bad_path(path))?;
+        let payload = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        let request = request.header("user-agent", "rollcall").body(payload.into()).map_err(|_| bad_path(path))?;
         let client = self.client().await?;
         let exchange = async {
             let (parts, body) = client.send(request).await.map_err(|error| problem_of(&error))?.into_parts();
@@ -124,8 +124,9 @@ impl Kube {
         if parts.status == StatusCode::UNAUTHORIZED {
             self.reconnect().await;
         }
-        let body = serde_json::from_slice(&bytes).unwrap_or_default();
-        Ok(Answer { call, status: parts.status, headers: parts.headers, body, sent_secrets })
+        let reply = serde_json::from_slice(&bytes).unwrap_or_default();
+        let remark = if parts.status.is_success() { String::new() } else { refusal::remark(&reply, body) };
+        Ok(Answer { call, status: parts.status, headers: parts.headers, body: reply, remark })
     }
 }
 
@@ -140,28 +141,18 @@ impl Answer {
             return Ok(self.body);
         }
         let mut problem = of_status(&self.call, self.status, &self.headers);
-        // The server's message may quote what we sent, unless it is about permissions or a missing namespace.
-        let message = self.body.text("/message");
-        let is_plain =
-            !self.sent_secrets || message.contains(" is forbidden: User \"") || self.status == StatusCode::NOT_FOUND;
-        let causes = self.body["details"]["causes"].as_array().into_iter().flatten();
-        let fields: Vec<&str> = causes.filter_map(|cause| cause["field"].as_str()).collect();
-        if is_plain && !message.is_empty() {
-            problem.message += &format!(" ({})", printable(message));
-        } else if !fields.is_empty() {
-            problem.message += &format!(" (at {})", printable(&fields.join(", ")));
-        }
+        problem.message += &self.remark;
         Err(problem)
     }
 }
 
-/// For errors of reads and watches, whose requests hold nothing secret.
+/// For the errors of `kube`'s own calls, such as watches. It never quotes the server.
 pub fn problem_of(error: &kube::Error) -> Problem {
     match error {
         kube::Error::Api(status) => {
             let code = StatusCode::from_u16(status.code).unwrap_or(StatusCode::BAD_GATEWAY);
             let mut problem = of_status("the API server", code, &HeaderMap::new());
-            problem.message += &format!(" ({})", printable(&status.message));
+            problem.message += &refusal::remark(&json!(status), None);
             problem
         }
         kube::Error::SerdeError(_) | kube::Error::FromUtf8(_) => {

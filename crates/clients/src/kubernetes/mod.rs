@@ -9,6 +9,7 @@ mod lease;
 mod listing;
 mod object;
 mod permission;
+mod refusal;
 mod transport;
 
 pub use api::{Kube, problem_of};
