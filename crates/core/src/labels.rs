@@ -14,16 +14,52 @@ pub const IGNORE: &str = "rollcall.dev/ignore";
 const SYSTEM_DOMAINS: [&str; 9] =
     ["kubernetes.io", "k8s.io", "x-k8s.io", "cattle.io", "argoproj.io", "fluxcd.io", "oam.dev", "helm.sh", "k8c.io"];
 
+/// `takeAlong` is kept in `set` under this key, since a further field would break programs that build a
+/// [`CopyPolicy`]. The key is reserved, so it never reaches a target.
+const TAKE_ALONG: &str = "rollcall.dev/take-along";
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(from = "CopySettings")]
 pub struct CopyPolicy {
     /// Keys to copy; `*` matches any text. Default: all labels but system keys, and no annotations.
     pub copy: Option<Vec<String>>,
     /// Values that every cluster of the source gets. They win over copied ones.
-    #[serde(default)]
     pub set: Labels,
 }
 
+// A `CopyPolicy` as the config spells it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct CopySettings {
+    /// Keys to copy; `*` matches any text. Default: all labels but system keys, and no annotations.
+    copy: Option<Vec<String>>,
+    /// Values that every cluster of the source gets. They win over copied ones.
+    #[serde(default)]
+    set: Labels,
+    /// Also copy the keys that a Cluster's capi2argo markers ask for, but for system keys. Default: true for labels,
+    /// and the labels' setting for annotations.
+    take_along: Option<bool>,
+}
+
+impl From<CopySettings> for CopyPolicy {
+    fn from(settings: CopySettings) -> Self {
+        let mut set = settings.set;
+        set.extend(settings.take_along.map(|allowed| (TAKE_ALONG.into(), allowed.to_string())));
+        Self { copy: settings.copy, set }
+    }
+}
+
 impl CopyPolicy {
+    /// The setting `takeAlong`, if it is given.
+    pub fn takes_along(&self) -> Option<bool> {
+        self.set.get(TAKE_ALONG).map(|allowed| allowed == "true")
+    }
+
+    /// The values that every cluster of the source gets.
+    pub fn fixed(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.set.iter().filter(|(key, _)| *key != TAKE_ALONG)
+    }
+
     pub fn labels(&self, found: &Labels) -> Labels {
         self.apply(found, true)
     }
@@ -44,7 +80,8 @@ impl CopyPolicy {
     }
 }
 
-fn is_system(key: &str) -> bool {
+/// Whether the key is under a domain whose keys steer controllers.
+pub fn is_system(key: &str) -> bool {
     let Some((domain, _)) = key.split_once('/') else { return false };
     let under = |system: &&str| domain.strip_suffix(system).is_some_and(|sub| sub.is_empty() || sub.ends_with('.'));
     SYSTEM_DOMAINS.iter().any(under)

@@ -1,7 +1,7 @@
 //! The settings that every source has, which turn what it found into a cluster.
 
 use rollcall_core::document::Fault;
-use rollcall_core::labels::{CopyPolicy, IGNORE, is_ignored, is_reserved};
+use rollcall_core::labels::{CopyPolicy, IGNORE, is_ignored, is_reserved, is_system};
 use rollcall_core::names::{is_cluster_name, is_label_key, is_label_value, printable};
 use rollcall_core::{Access, Allowances, Cluster, ClusterId, Freeze, Labels, Reason, Result, Template, Variables};
 use schemars::JsonSchema;
@@ -34,7 +34,7 @@ pub struct Found {
     pub uid: Option<String>,
     pub labels: Labels,
     pub annotations: Labels,
-    /// Copied whatever the policy says, because the cluster itself asks for it.
+    /// What the cluster itself asks to have copied. The setting `takeAlong` decides whether it is.
     pub carried_labels: Labels,
     pub carried_annotations: Labels,
 }
@@ -49,7 +49,7 @@ impl Found {
 impl SourcePolicy {
     pub(crate) fn validate(&self) -> Result<(), Fault> {
         for (section, policy) in [("labels", &self.labels), ("annotations", &self.annotations)] {
-            for (key, value) in &policy.set {
+            for (key, value) in policy.fixed() {
                 if !is_label_key(key) || is_reserved(key) || section == "labels" && !is_label_value(value) {
                     return Err(Fault::new(&[section, "set", key], "is reserved, or not valid in Kubernetes"));
                 }
@@ -73,7 +73,12 @@ impl SourcePolicy {
                 .filter_map(|(name, value)| Some((name, value?.clone())))
                 .chain(found.names.clone())
                 .collect(),
-            labels: found.labels.clone().into_iter().chain(self.labels.set.clone()).collect(),
+            labels: found
+                .labels
+                .iter()
+                .chain(self.labels.fixed())
+                .map(|(key, value)| (key.clone(), value.clone()))
+                .collect(),
         }
     }
 
@@ -89,8 +94,14 @@ impl SourcePolicy {
         Err(Reason::NameInvalid.because(format!("`{}` is no cluster name ({rule})", printable(&name))))
     }
 
+    fn labels(&self, found: &Found) -> Labels {
+        with_carried(self.labels.labels(&found.labels), &found.carried_labels, self.labels.takes_along())
+    }
+
+    /// Whoever turns the markers off for labels does not trust them, so annotations follow unless they are set apart.
     pub(crate) fn annotations(&self, found: &Found) -> Labels {
-        with_carried(self.annotations.annotations(&found.annotations), &found.carried_annotations)
+        let takes_along = self.annotations.takes_along().or(self.labels.takes_along());
+        with_carried(self.annotations.annotations(&found.annotations), &found.carried_annotations, takes_along)
     }
 
     pub fn cluster(&self, id: &ClusterId, found: &Found, access: Access) -> Result<Cluster> {
@@ -109,7 +120,7 @@ impl SourcePolicy {
             name: self.name(id, found)?,
             uid: found.uid.clone(),
             access,
-            labels: valid(with_carried(self.labels.labels(&found.labels), &found.carried_labels), is_label_value),
+            labels: valid(self.labels(found), is_label_value),
             annotations: valid(self.annotations(found), |_| true),
             variables: self.variables(id, found),
             tentative: false,
@@ -118,6 +129,10 @@ impl SourcePolicy {
     }
 }
 
-fn with_carried(copied: Labels, carried: &Labels) -> Labels {
-    carried.clone().into_iter().filter(|(key, _)| !is_reserved(key)).chain(copied).collect()
+/// Only the operator's own `copy` can let a system key through.
+fn with_carried(copied: Labels, carried: &Labels, takes_along: Option<bool>) -> Labels {
+    if takes_along == Some(false) {
+        return copied;
+    }
+    carried.clone().into_iter().filter(|(key, _)| !is_reserved(key) && !is_system(key)).chain(copied).collect()
 }
