@@ -18,6 +18,8 @@ pub struct TerraformCloud {
     pub runs: BTreeMap<String, Value>,
     /// The least privilege: `read-outputs`.
     pub hides_state_versions: bool,
+    /// An older Enterprise release, which has no key/value tags.
+    pub has_only_flat_tags: bool,
     /// Its own address, for the URLs of uploads.
     pub url: String,
     /// The workspace that each upload's secret is for.
@@ -152,7 +154,7 @@ impl TerraformCloud {
 
     pub(super) fn resource(&self, id: &str) -> Value {
         let workspace = &self.workspaces[id];
-        json!({
+        let mut resource = json!({
             "id": id,
             "type": "workspaces",
             "attributes": {
@@ -168,7 +170,12 @@ impl TerraformCloud {
                 "current-run": link("runs", workspace.current_run.as_ref()),
                 "current-state-version": link("state-versions", workspace.state.as_ref().map(|_| format!("sv-{id}")).as_ref()),
             },
-        })
+        });
+        if !self.has_only_flat_tags {
+            let related = format!("/api/v2/workspaces/{id}/effective-tag-bindings");
+            resource["relationships"]["effective-tag-bindings"] = json!({"links": {"related": related}});
+        }
+        resource
     }
 
     fn included(&self, call: &Call, workspace: &Workspace) -> Vec<Value> {
@@ -185,7 +192,7 @@ impl TerraformCloud {
         let workspace = self.workspaces.get(id)?.clone();
         Some(match part {
             [] => reply(200, json!({"data": self.resource(id), "included": self.included(call, &workspace)})),
-            ["effective-tag-bindings"] => {
+            ["effective-tag-bindings"] if !self.has_only_flat_tags => {
                 let bindings =
                     workspace.bindings.iter().map(|(key, value)| json!({"attributes": {"key": key, "value": value}}));
                 reply(200, json!({"data": bindings.collect::<Vec<_>>()}))

@@ -45,8 +45,7 @@ impl Workspaces {
         let (mut hidden, mut silent, mut unknown, mut projects) = (Vec::new(), Vec::new(), Vec::new(), BTreeMap::new());
         for workspace in chosen.iter().map(Workspace) {
             let path = format!("/workspaces/{}", escape(workspace.id()));
-            let found = workspace
-                .found(&self.api.list(&format!("{path}/effective-tag-bindings")).await?.unwrap_or_default(), None);
+            let found = workspace.found(&self.tag_bindings(&workspace).await?, None);
             if filter.excludes_tags(&found.labels).is_some() {
                 continue;
             }

@@ -5,6 +5,8 @@ mod notification;
 mod trust;
 mod workspace;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use async_trait::async_trait;
 use futures::future::try_join_all;
 pub(super) use notification::WebhookTokens;
@@ -68,12 +70,15 @@ pub(super) struct Workspaces {
     api: TerraformCloud,
     kkp: Option<Kkp>,
     identity: String,
+    /// The service is known to have key/value tags.
+    has_tag_bindings: AtomicBool,
 }
 
 impl Workspaces {
     pub(super) fn new(id: &str, config: &TerraformCloudConfig, context: &Context) -> Self {
         let url = config.url.clone().unwrap_or_else(|| ServiceUrl::of_static(DEFAULT_URL));
         let identity = format!("{url}/{}", config.organization.to_ascii_lowercase());
+        let is_hosted = url.to_string() == DEFAULT_URL;
         let service = ServiceConfig { url, token: Some(config.token.clone()), ca: config.ca.clone() };
         Self {
             id: id.into(),
@@ -81,6 +86,7 @@ impl Workspaces {
             api: TerraformCloud::new(&service, context),
             kkp: config.kkp.as_ref().map(|it| Kkp::new(it, context)),
             identity,
+            has_tag_bindings: AtomicBool::new(is_hosted),
         }
     }
 
@@ -93,6 +99,22 @@ impl Workspaces {
         match !key.starts_with(ALIAS) && self.list().await?.iter().any(|listed| listed.key == key) {
             true => Err(Reason::NotFound.because("the workspace is listed, but answers 404")),
             false => Ok(Observation::all(None, Sighting::Absent)),
+        }
+    }
+
+    /// Older Enterprise releases have only flat tags, and answer 404. Anywhere else a 404 is a failed read, and
+    /// taking it for "no tags" would drop labels, deselect the cluster, or lift `rollcall:ignore`.
+    async fn tag_bindings(&self, workspace: &Workspace<'_>) -> Result<Vec<Value>> {
+        let path = format!("/workspaces/{}/effective-tag-bindings", escape(workspace.id()));
+        match self.api.list(&path).await? {
+            Some(bindings) => {
+                self.has_tag_bindings.store(true, Ordering::Relaxed);
+                Ok(bindings)
+            }
+            None if workspace.links_tag_bindings() || self.has_tag_bindings.load(Ordering::Relaxed) => {
+                Err(Reason::NotFound.because("the workspace's tag bindings answer 404, so its tags are not known"))
+            }
+            None => Ok(Vec::new()),
         }
     }
 
@@ -176,9 +198,7 @@ impl Workspaces {
         if let Some(why) = self.config.workspaces.excludes(&workspace, project, &self.config.organization) {
             return filtered(why);
         }
-        // Older Enterprise releases have only flat tags, and answer 404.
-        let bindings = self.api.list(&format!("{path}/effective-tag-bindings")).await?.unwrap_or_default();
-        let found = workspace.found(&bindings, project);
+        let found = workspace.found(&self.tag_bindings(&workspace).await?, project);
         if let Some(why) = self.config.workspaces.excludes_tags(&found.labels) {
             return filtered(why);
         }

@@ -87,6 +87,11 @@ impl Workspace<'_> {
         !self.0["relationships"]["current-state-version"]["data"].is_null() || self.resources().is_some_and(|it| it > 0)
     }
 
+    /// A release that has the route for tag bindings links to it from every workspace.
+    pub(super) fn links_tag_bindings(&self) -> bool {
+        self.0["relationships"].get("effective-tag-bindings").is_some()
+    }
+
     pub(super) fn may(&self, permission: &str) -> bool {
         self.0["attributes"]["permissions"][permission] != false
     }
