@@ -95,6 +95,7 @@ reasons! {
         NameTaken "name-taken" "Rename the cluster, or use a `name` template such as \"{namespace}-{name}\"."
         DuplicateOrigin "duplicate-origin" "Leave one of the two origins out, with a filter or `rollcall.dev/ignore`."
         EntryForeign "entry-foreign" "Take it over with `rollcall adopt --from any`, or delete it."
+        EntryTooLarge "entry-too-large" "Copy fewer labels and annotations, with the source's `labels.copy` and `annotations.copy`."
         RequestRefused "request-refused" "Check the settings against the service's own rules."
         StoreQuota "store-quota" "Rotate the credential less often; the store takes about 100 versions a day."
         RecordUnreadable "record-unreadable" "Restore an earlier version of the record, or delete it."

@@ -13,11 +13,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Settings;
 use super::objects::{Companions, Layout, Objects, Parsed, Place};
+use super::{Settings, endpoint};
 use crate::Target;
 
 const MANAGER: &str = "rollcall";
+/// The name of the access provider that we wrote, so that it can go when another takes its place.
+const PROVIDER: &str = "rollcall.dev/access-provider";
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,7 +53,42 @@ struct Profile {
 }
 
 fn block(endpoint: &Endpoint) -> Value {
-    kubeconfig::document("", endpoint, None)["clusters"][0]["cluster"].take()
+    let public = Endpoint { proxy_url: endpoint.proxy_url.as_deref().map(without_login), ..endpoint.clone() };
+    kubeconfig::document("", &public, None)["clusters"][0]["cluster"].take()
+}
+
+/// A proxy's URL can hold a user and a password, and a profile is for everybody to read.
+fn without_login(url: &str) -> String {
+    match (url.split_once(':'), url.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, address))) => format!("{scheme}://{address}"),
+        _ => url.into(),
+    }
+}
+
+impl Profile {
+    /// The access provider that we last wrote. Profiles of format 1 do not name it.
+    fn written<'a>(&self, profile: &'a Value) -> Option<&'a Value> {
+        let named = |name: &str| providers(profile).find(|provider| provider["name"] == name);
+        named(&self.provider).or_else(|| named(profile.annotations().get(PROVIDER)?))
+    }
+
+    /// The profile's access providers, with ours in place of the one that we wrote before.
+    fn wanted_providers(&self, profile: &Value, endpoint: &Endpoint) -> Vec<Value> {
+        let former = profile.annotations().remove(PROVIDER).unwrap_or_else(|| self.provider.clone());
+        let ours = json!({"name": self.provider, "cluster": block(endpoint)});
+        let mut all: Vec<Value> = providers(profile).cloned().collect();
+        all.retain(|provider| *provider == ours || provider["name"] != self.provider && provider["name"] != former);
+        // An earlier release may have left the password under a name that the config no longer has.
+        if let Some(proxy) = &endpoint.proxy_url {
+            for provider in all.iter_mut().filter(|provider| provider["cluster"]["proxy-url"] == *proxy) {
+                provider["cluster"]["proxy-url"] = without_login(proxy).into();
+            }
+        }
+        if !all.contains(&ours) {
+            all.push(ours);
+        }
+        all
+    }
 }
 
 fn providers(profile: &Value) -> impl Iterator<Item = &Value> {
@@ -87,34 +124,39 @@ impl Layout for Profile {
         if previous.is_some() {
             json!({})
         } else {
-            json!({"metadata": {"labels": {"x-k8s.io/cluster-manager": MANAGER}}, "spec": spec})
+            let labels = json!({"x-k8s.io/cluster-manager": MANAGER});
+            json!({"metadata": {"labels": labels, "annotations": {PROVIDER: self.provider}}, "spec": spec})
         }
     }
 
     fn parse(&self, profile: &Value) -> Parsed {
         let ours = providers(profile).find(|it| it["name"] == self.provider);
         let content = Content {
-            server: ours.or(providers(profile).next()).map_or("", |it| it.text("/cluster/server")).into(),
+            server: self
+                .written(profile)
+                .or(providers(profile).next())
+                .map_or("", |it| it.text("/cluster/server"))
+                .into(),
             connection: ours.map(|it| fingerprint([it["cluster"].to_string()])).unwrap_or_default(),
             ..Content::default()
         };
-        Parsed { name: None, content, complete: true }
+        let complete = profile.annotations().get(PROVIDER).is_none_or(|name| *name == self.provider);
+        Parsed { name: None, content, complete }
     }
 }
 
 #[async_trait]
 impl Companions for Profile {
+    async fn endpoint(&self, _: &Place, profile: &Value) -> Result<Option<Endpoint>> {
+        Ok(self.written(profile).and_then(|provider| endpoint::of_cluster(&provider["cluster"])))
+    }
+
+    /// The annotation changes last, so that it names the former provider for as long as that may be there.
     async fn after_write(&self, place: &Place, profile: &Value, registration: &Registration) -> Result<()> {
-        let ours = json!({"name": self.provider, "cluster": block(&registration.endpoint)});
-        if providers(profile).any(|it| *it == ours) {
-            return Ok(());
-        }
-        let all: Vec<&Value> = providers(profile).filter(|it| it["name"] != self.provider).chain([&ours]).collect();
-        let patch = json!({"metadata": {"resourceVersion": profile.version()}, "status": {"accessProviders": all}});
-        place
-            .kube
-            .patch(&format!("{}/status", self.resource().path(place.namespace.as_deref(), profile.name())), &patch)
-            .await
-            .map(drop)
+        let path = self.resource().path(place.namespace.as_deref(), profile.name());
+        let status = json!({"status": {"accessProviders": self.wanted_providers(profile, &registration.endpoint)}});
+        let mut profile = profile.clone();
+        place.kube.amend(&format!("{path}/status"), &mut profile, &status).await?;
+        place.kube.amend(&path, &mut profile, &json!({"metadata": {"annotations": {PROVIDER: self.provider}}})).await
     }
 }

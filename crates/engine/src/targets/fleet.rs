@@ -8,7 +8,7 @@ use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_core::document::{self, Fault};
 use rollcall_core::names::{dns_label, fingerprint};
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, Registration, Result, kubeconfig};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Registration, Result, kubeconfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -108,6 +108,12 @@ impl Companions for Fleet {
         let Content { server, connection, .. } = kubeconfig_file::content(&config);
         (entry.content.server, entry.content.connection) = (server, connection);
         Ok(entry)
+    }
+
+    async fn endpoint(&self, place: &Place, cluster: &Value) -> Result<Option<Endpoint>> {
+        let name = cluster.text("/spec/kubeConfigSecret");
+        let found = if name.is_empty() { None } else { secret(place, name.into()).get().await? };
+        Ok(found.and_then(|secret| super::endpoint::of_kubeconfig_text(&secret.secret_data("value")?)))
     }
 
     async fn before_write(&self, place: &Place, registration: &Registration, previous: Option<&Entry>) -> Result<()> {

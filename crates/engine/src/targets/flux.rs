@@ -1,6 +1,7 @@
 //! What a Kustomization or HelmRelease names in `spec.kubeConfig`. It must be in that object's own namespace,
 //! so the first namespace holds the entry, and each further one a copy.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -10,14 +11,15 @@ use rollcall_core::document::{self, Fault};
 use rollcall_core::names::{fingerprint, is_dns_label, object_name};
 use rollcall_core::plan::{Render, TargetPolicy, View};
 use rollcall_core::{
-    CloudIdentity, Content, Credential, CredentialKind, Entry, Reason, Registration, Result, Template, kubeconfig,
+    CloudIdentity, Content, Credential, CredentialKind, Endpoint, Entry, Labels, Reason, Registration, Result,
+    Template, kubeconfig,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::objects::{Companion, Companions, Layout, Objects, Parsed, Place, secret_data};
-use super::{Settings, kubeconfig_file};
+use super::objects::{COPY_OF, Companion, Companions, Layout, Objects, Parsed, Place, secret_data};
+use super::{Settings, endpoint, kubeconfig_file, marks};
 use crate::Target;
 
 const KIND: &str = "rollcall.dev/flux";
@@ -171,7 +173,9 @@ impl Layout for FluxConfig {
             }
         };
         let labels = json!({KIND: "true", "reconcile.fluxcd.io/watch": "Enabled"});
-        json!({"metadata": {"labels": labels, "annotations": {NAMESPACES: content.settings.get(NAMESPACES)}}, "data": data})
+        // A copy can become an entry, and is then no longer its former entry's to change.
+        let annotations = json!({NAMESPACES: content.settings.get(NAMESPACES), COPY_OF: null});
+        json!({"metadata": {"labels": labels, "annotations": annotations}, "data": data})
     }
 
     fn parse(&self, object: &Value) -> Parsed {
@@ -191,6 +195,10 @@ impl Layout for FluxConfig {
     }
 }
 
+fn agree(keys: &BTreeSet<String>, one: &Labels, other: &Labels) -> bool {
+    keys.iter().all(|key| one.get(key) == other.get(key))
+}
+
 #[async_trait]
 impl Companions for FluxConfig {
     async fn inspect(&self, place: &Place, object: &Value, entry: Entry) -> Result<Entry> {
@@ -198,28 +206,48 @@ impl Companions for FluxConfig {
         for copy in self.copies(place, &entry.handle, &entry.content) {
             let copy = copy.get().await?.unwrap_or_default();
             is_whole &= copy["data"] == object["data"] && self.mark(&copy) == entry.mark;
+            if let Some(mark) = &entry.mark {
+                is_whole &= agree(&mark.owned.labels, &copy.labels(), &entry.content.labels)
+                    && agree(&mark.owned.annotations, &copy.annotations(), &entry.content.annotations);
+            }
         }
         Ok(entry.unfinished_unless(is_whole))
+    }
+
+    async fn endpoint(&self, _: &Place, object: &Value) -> Result<Option<Endpoint>> {
+        Ok(match self.form {
+            Form::Secret => object.secret_data("value").and_then(|text| endpoint::of_kubeconfig_text(&text)),
+            // A ConfigMap has no place for a proxy.
+            Form::ConfigMap if self.mark(object).is_some_and(|mark| mark.proxied) => None,
+            Form::ConfigMap => {
+                endpoint::with_pem(object.text("/data/address"), Some(object.text("/data/ca.crt").as_bytes()))
+            }
+        })
     }
 
     /// A copy that is no longer wanted goes while the entry still lists it.
     async fn before_write(&self, place: &Place, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
         let name = previous.map_or_else(|| self.handle(registration.name()), |entry| entry.handle.clone());
-        for copy in self.copies(place, &name, &registration.content) {
+        let wanted = self.copies(place, &name, &registration.content);
+        for copy in &wanted {
             copy.require_free(registration, previous).await?;
         }
         let Some(entry) = previous else { return Ok(()) };
         for old in self.copies(place, &name, &entry.content) {
-            if !self.namespaces.iter().any(|it| Some(it.as_str()) == old.namespace) {
+            if wanted.iter().all(|copy| copy.namespace != old.namespace) {
                 old.remove(entry).await?;
+            } else if marks::is_hand_over(entry, registration) {
+                // Only the entry's present mark shows that this copy may change targets, so the copy goes first.
+                old.put_copy(registration, entry, |copy| self.patch(copy, None)).await?;
             }
         }
         Ok(())
     }
 
     async fn after_write(&self, place: &Place, object: &Value, registration: &Registration) -> Result<()> {
+        let entry = self.entry(object);
         for copy in self.copies(place, object.name(), &registration.content) {
-            copy.put(self.patch(registration, None)).await?;
+            copy.put_copy(registration, &entry, |copy| self.patch(copy, None)).await?;
         }
         Ok(())
     }

@@ -15,11 +15,11 @@ use rollcall_clients::{Context, Reply, escape, lock};
 use rollcall_core::document::{self, Fault};
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, EntryState, Labels, Reason, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, EntryState, Labels, Reason, Registration, Result};
 use serde_json::{Value, json};
 
 use super::remote::{Registry, Remote};
-use super::{Settings, kubeconfig_file};
+use super::{Settings, endpoint, kubeconfig_file};
 use crate::{Query, Target};
 
 const EXTERNAL: &str = "/kubernetes/clusters";
@@ -159,6 +159,10 @@ impl Registry for External {
     async fn delete(&self, entry: &Entry) -> Result<()> {
         let request = self.api.request(Method::DELETE, &path(&entry.handle)).header("action", "disconnect");
         self.unless_absent(&entry.handle, self.api.send(request).await?).await.map(drop)
+    }
+
+    async fn endpoint(&self, entry: &Entry) -> Result<Option<Endpoint>> {
+        Ok(self.kubeconfig(&entry.handle).await?.as_ref().and_then(endpoint::of_kubeconfig))
     }
 
     async fn unmark(&self, entry: &Entry) -> Result<()> {

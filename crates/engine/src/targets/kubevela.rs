@@ -13,8 +13,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Settings;
 use super::objects::{Companions, Layout, Objects, Parsed, Place, in_cluster, secret_data};
+use super::{Settings, endpoint};
 use crate::Target;
 
 const TYPE: &str = "cluster.core.oam.dev/cluster-credential-type";
@@ -148,6 +148,12 @@ impl Layout for KubeVela {
 
 #[async_trait]
 impl Companions for KubeVela {
+    async fn endpoint(&self, _: &Place, secret: &Value) -> Result<Option<Endpoint>> {
+        let server = secret.secret_text("endpoint").unwrap_or_default();
+        let direct = endpoint::with_pem(&server, secret.secret_data("ca.crt").as_deref());
+        Ok(direct.map(|direct| Endpoint { proxy_url: secret.secret_text("proxy-url"), ..direct }))
+    }
+
     async fn after_write(&self, place: &Place, secret: &Value, registration: &Registration) -> Result<()> {
         if self.is_joined(secret) {
             return Ok(());

@@ -23,6 +23,11 @@ pub(super) fn write(mark: &Mark, labels: &mut Labels, annotations: &mut Labels) 
     annotations.insert(DETAILS.into(), json!(mark).to_string());
 }
 
+/// Whether this write takes the entry from another of our targets.
+pub(super) fn is_hand_over(previous: &Entry, registration: &Registration) -> bool {
+    previous.mark.as_ref().is_some_and(|mark| mark.target.is_some() && mark.target != registration.mark.target)
+}
+
 pub(super) fn without(mut map: Labels) -> Labels {
     map.retain(|key, _| !is_reserved(key));
     map

@@ -3,6 +3,7 @@
 mod argocd;
 mod cluster_profile;
 mod directory;
+mod endpoint;
 mod fleet;
 mod flux;
 mod http;
@@ -11,6 +12,7 @@ mod karpor;
 mod kkp;
 mod kubeconfig_file;
 mod kubevela;
+mod limits;
 mod marks;
 mod objects;
 mod pinniped;

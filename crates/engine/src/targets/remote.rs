@@ -1,11 +1,12 @@
 //! The one implementation of every target behind a REST API of its own. Such an API may have no preconditions
 //! and no rule against duplicates, so a write is checked before, and a new entry is read back after.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, Reason, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Reason, Registration, Result};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -36,6 +37,16 @@ pub(super) trait Registry: Render + 'static {
     async fn delete(&self, entry: &Entry) -> Result<()>;
 
     async fn unmark(&self, entry: &Entry) -> Result<()>;
+
+    /// See [`Target::endpoint`].
+    async fn endpoint(&self, _entry: &Entry) -> Result<Option<Endpoint>> {
+        Ok(None)
+    }
+
+    /// Whether a replacement may have left the cluster a second entry, which only a listing would show.
+    fn may_have_leftover(&self, _query: &Query) -> bool {
+        false
+    }
 
     /// Whether the change needs a new entry.
     fn must_replace(&self, _registration: &Registration, _previous: &Entry) -> bool {
@@ -128,12 +139,20 @@ impl<R: Registry> Target for Remote<R> {
             Some(handle) => self.registry.get(&handle).await?,
             None => None,
         };
-        if let Some(own) = usual.as_ref().filter(|it| query.is_settled_by(it)) {
+        if let Some(own) = usual.as_ref().filter(|it| query.is_settled_by(it))
+            && !self.registry.may_have_leftover(query)
+        {
             return Ok(vec![own.clone()]);
         }
         let mut entries = self.concerned(query, asked).await?;
         entries.extend(usual.filter(|usual| entries.iter().all(|entry| entry.handle != usual.handle)));
-        Ok(entries)
+        // A caller that keeps the first of its entries must keep the one at the present server.
+        entries.sort_by_key(|entry| !query.is_settled_by(entry));
+        // With no server to choose by, entries at two servers show only that a replacement is unfinished.
+        let servers: BTreeSet<&str> = entries.iter().filter(|entry| query.owns(entry)).map(Entry::server).collect();
+        let is_whole = query.server.is_some() || servers.len() < 2;
+        let judge = |entry: Entry| if query.owns(&entry) { entry.unfinished_unless(is_whole) } else { entry };
+        Ok(entries.into_iter().map(judge).collect())
     }
 
     async fn list(&self) -> Result<Vec<Entry>> {
@@ -158,5 +177,9 @@ impl<R: Registry> Target for Remote<R> {
     async fn release(&self, entry: &Entry) -> Result<()> {
         self.require_as_read(entry).await?;
         self.registry.unmark(entry).await
+    }
+
+    async fn endpoint(&self, entry: &Entry) -> Result<Option<Endpoint>> {
+        self.registry.endpoint(entry).await
     }
 }

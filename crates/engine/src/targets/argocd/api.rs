@@ -15,9 +15,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::cluster::{self, ClusterSettings, SETTINGS};
+use super::leftovers::Leftovers;
 use super::secret::SECRET_TYPE;
 use crate::targets::remote::{Registry, Remote};
-use crate::targets::{Settings, marks};
+use crate::targets::{Settings, limits, marks};
 use crate::{Query, Target};
 
 const CLUSTERS: &str = "/api/v1/clusters";
@@ -36,13 +37,18 @@ impl Settings for ApiConfig {
     }
 
     fn build(&self, context: &Context) -> Arc<dyn Target> {
-        Arc::new(Remote::new(Api { service: Service::new(&self.service, context), cluster: self.cluster.clone() }))
+        Arc::new(Remote::new(Api {
+            service: Service::new(&self.service, context),
+            cluster: self.cluster.clone(),
+            leftovers: Leftovers::default(),
+        }))
     }
 }
 
 struct Api {
     service: Service,
     cluster: ClusterSettings,
+    leftovers: Leftovers,
 }
 
 /// Replies hold no credential, so the mark says which one was written.
@@ -140,7 +146,7 @@ impl Render for Api {
         let mut content = self.cluster.render(view)?;
         content.labels.remove(SECRET_TYPE);
         content.annotations.remove("managed-by");
-        Ok(content)
+        limits::fit_for_object(content)
     }
 }
 
@@ -157,11 +163,20 @@ impl Registry for Api {
     }
 
     async fn list(&self) -> Result<Vec<Entry>> {
-        self.entries("").await
+        let entries = self.entries("").await?;
+        self.leftovers.note_listing(&entries);
+        Ok(entries)
+    }
+
+    fn may_have_leftover(&self, query: &Query) -> bool {
+        self.leftovers.are_possible(query)
     }
 
     /// Never an upsert, which would overwrite somebody else's entry.
     async fn create(&self, registration: &Registration, merged: Option<&Entry>) -> Result<()> {
+        if merged.is_some() {
+            self.leftovers.note_replacement(&registration.mark);
+        }
         saved(&self.service.send(Request::new(Method::POST, CLUSTERS).json(&body(registration, merged))).await?)
     }
 
@@ -180,10 +195,14 @@ impl Registry for Api {
     async fn delete(&self, entry: &Entry) -> Result<()> {
         let request = Request::new(Method::DELETE, format!("{CLUSTERS}/{}", escape(&entry.handle)));
         let reply = self.service.send(request.header("content-type", "application/json")).await?;
-        if reply.status == StatusCode::FORBIDDEN && self.get(&entry.handle).await?.is_none() {
-            return Ok(());
+        let was_absent = reply.status == StatusCode::FORBIDDEN && self.get(&entry.handle).await?.is_none();
+        if !was_absent {
+            reply.success()?;
         }
-        reply.success().map(drop)
+        if let Some(mark) = &entry.mark {
+            self.leftovers.note_deletion(mark);
+        }
+        Ok(())
     }
 
     async fn unmark(&self, entry: &Entry) -> Result<()> {

@@ -10,6 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::targets::endpoint::with_base64;
+
 pub(super) const SETTINGS: [&str; 4] = ["project", "namespaces", "clusterResources", "shard"];
 /// The keys of `config` that say how to connect. Any others are the operator's, and stay.
 const CONNECTION: [&str; 7] =
@@ -87,6 +89,34 @@ pub(super) fn config(endpoint: &Endpoint, credential: Option<&Credential>, setti
         config[key] = serde_json::from_str(text).unwrap_or_default();
     }
     crate::targets::objects::created(&config)
+}
+
+/// The parts of `config` that say how the server is reached.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Route {
+    proxy_url: Option<String>,
+    tls_client_config: Tls,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Tls {
+    insecure: bool,
+    server_name: Option<String>,
+    ca_data: Option<String>,
+}
+
+/// The reverse of [`config`], from its JSON text.
+pub(super) fn endpoint(server: &str, config: &str) -> Option<Endpoint> {
+    let route: Route = serde_json::from_str(config).ok()?;
+    let tls = route.tls_client_config;
+    Some(Endpoint {
+        tls_server_name: tls.server_name.filter(|name| !name.is_empty()),
+        insecure: tls.insecure,
+        proxy_url: route.proxy_url.filter(|url| !url.is_empty()),
+        ..with_base64(server, tls.ca_data.as_deref())?
+    })
 }
 
 /// The same however Argo CD serialises `config` again. Any change of it makes Argo CD rebuild its cache.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_core::document::Fault;
 use rollcall_core::names::object_name;
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, Labels, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Registration, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,9 +16,9 @@ use serde_json::{Value, json};
 use super::cluster::{self, ClusterSettings, SETTINGS};
 use crate::Target;
 use crate::targets::Settings;
-use crate::targets::objects::{Companions, Layout, Objects, Parsed, secret_data};
+use crate::targets::objects::{Companions, Layout, Objects, Parsed, Place, secret_data};
 
-pub(super) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+pub(in crate::targets) const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 const ACTIVE: &str = "cluster";
 const STAGED: &str = "rollcall-pending";
 
@@ -73,7 +74,18 @@ impl Render for ClusterSecret {
     }
 }
 
-impl Companions for ClusterSecret {}
+impl ClusterSecret {
+    pub(in crate::targets) fn endpoint_in(secret: &Value) -> Option<Endpoint> {
+        cluster::endpoint(&secret.secret_text("server")?, &secret.secret_text("config")?)
+    }
+}
+
+#[async_trait]
+impl Companions for ClusterSecret {
+    async fn endpoint(&self, _: &Place, secret: &Value) -> Result<Option<Endpoint>> {
+        Ok(Self::endpoint_in(secret))
+    }
+}
 
 impl Layout for ClusterSecret {
     fn resource(&self) -> Resource {

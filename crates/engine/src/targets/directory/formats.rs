@@ -7,16 +7,16 @@ use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Object, Resource};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, Labels, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Registration, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Directory, Format};
 use crate::Target;
-use crate::targets::argocd::{ClusterSecret, ClusterSettings, default_namespace};
+use crate::targets::argocd::{ClusterSecret, ClusterSettings, SECRET_TYPE, default_namespace};
 use crate::targets::objects::{Layout, secret_data};
-use crate::targets::{Settings, kubeconfig_file};
+use crate::targets::{Settings, endpoint, kubeconfig_file, marks};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct DirectoryConfig {
@@ -72,22 +72,37 @@ impl Render for DirectoryConfig {
 }
 
 impl Format for DirectoryConfig {
+    /// A file is read as what it is, since a target with the other format may have written it.
     fn entry(&self, file: &Value) -> Entry {
-        self.argocd()
-            .filter(|_| file["kind"] == "Secret")
-            .map_or_else(|| kubeconfig_file::entry(file), |layout| layout.entry(file))
+        if file["kind"] != "Secret" {
+            return kubeconfig_file::entry(file);
+        }
+        let mut entry = ClusterSecret(self.cluster.clone()).entry(file);
+        if self.format == FileKind::Kubeconfig {
+            entry.content.labels.remove(SECRET_TYPE);
+        }
+        entry
+    }
+
+    fn endpoint(&self, file: &Value) -> Option<Endpoint> {
+        if file["kind"] == "Secret" { ClusterSecret::endpoint_in(file) } else { endpoint::of_kubeconfig(file) }
     }
 
     fn file(&self, registration: &Registration, previous: Option<&Entry>, old: Option<Value>) -> Value {
         let Some(layout) = self.argocd() else { return kubeconfig_file::document(registration, previous) };
         let blank = || {
+            // A kubeconfig that becomes a Secret keeps the labels and annotations that others gave it.
+            let kept = registration.merged(previous);
             Resource::SECRET.object(
                 Some(&self.namespace),
                 &layout.handle(registration.name()),
-                json!({"type": "Opaque"}),
+                json!({"type": "Opaque", "metadata": {"labels": kept.labels, "annotations": kept.annotations}}),
             )
         };
         let mut secret = old.filter(|old| old["kind"] == "Secret").unwrap_or_else(blank);
+        if previous.is_some_and(|entry| marks::is_hand_over(entry, registration)) {
+            secret["metadata"]["namespace"] = self.namespace.as_str().into();
+        }
         // `stringData` is for people to read, and a merge patch works on `data`.
         let plain = secret.map("/stringData");
         json_patch::merge(&mut secret, &json!({"stringData": null, "data": secret_data(plain, [])}));

@@ -12,11 +12,11 @@ use rollcall_clients::kubernetes::Object;
 use rollcall_clients::lock;
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, Finding, Reason, Registration, Result, document};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Finding, Reason, Registration, Result, document};
 use serde_json::{Value, json};
 
 use super::index::Index;
-use super::marks;
+use super::{limits, marks};
 use crate::{Query, Target, files};
 
 /// Others' files are noticed after this long. Our own are indexed as they are written.
@@ -26,6 +26,11 @@ pub(super) trait Format: Render {
     fn entry(&self, file: &Value) -> Entry;
 
     fn file(&self, registration: &Registration, previous: Option<&Entry>, old: Option<Value>) -> Value;
+
+    /// The cluster's endpoint, if the file shows all of it.
+    fn endpoint(&self, _file: &Value) -> Option<Endpoint> {
+        None
+    }
 }
 
 pub(super) struct Directory<F> {
@@ -94,7 +99,10 @@ impl<F: Format> Directory<F> {
     }
 
     fn save(&self, index: &mut Index, handle: &str, file: &Value, replace: bool) -> Result<()> {
-        files::write(&self.folder.join(handle), &document::to_yaml(file), replace)?;
+        let text = document::to_yaml(file);
+        // Rendering has checked our own part, but the file also keeps what others added.
+        limits::require_readable(&text)?;
+        files::write(&self.folder.join(handle), &text, replace)?;
         self.load(handle)?.inspect(|(entry, _)| index.insert(entry, 0));
         Ok(())
     }
@@ -110,7 +118,7 @@ impl<F: Format> Render for Directory<F> {
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
-        self.format.render(view)
+        limits::fit_for_file(self.format.render(view)?, view)
     }
 }
 
@@ -154,6 +162,10 @@ impl<F: Format> Target for Directory<F> {
             index.remove(&entry.handle);
             files::remove(&self.folder.join(&entry.handle))
         })
+    }
+
+    async fn endpoint(&self, entry: &Entry) -> Result<Option<Endpoint>> {
+        Ok(self.unchanged(entry)?.and_then(|file| self.format.endpoint(&file)))
     }
 
     async fn release(&self, entry: &Entry) -> Result<()> {

@@ -21,6 +21,8 @@ pub(super) const DISPLAY_NAME: &str = "displayName";
 pub(super) const DESCRIPTION: &str = "description";
 /// The REST API takes no labels, so there the mark is the description's last line.
 const MARK_LINE: &str = "rollcall.dev/entry ";
+/// Goes before a line of a description that would otherwise pass for a mark.
+const QUOTE: &str = "> ";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -92,19 +94,36 @@ pub(super) fn connection(access: &Value) -> String {
     fingerprint(texts.iter().map(|at| access.text(at)).chain(others.iter().map(String::as_str)))
 }
 
+fn looks_like_a_mark(line: &str) -> bool {
+    line.trim_start_matches(QUOTE).starts_with(MARK_LINE)
+}
+
+/// A description as Karpor is to hold it. A template can put a cluster's labels there, and so any text.
+pub(super) fn quoted(text: &str) -> String {
+    let quote = |line: &str| if looks_like_a_mark(line) { format!("{QUOTE}{line}") } else { line.to_owned() };
+    text.split('\n').map(quote).collect::<Vec<_>>().join("\n")
+}
+
+fn unquoted(line: &str) -> &str {
+    line.strip_prefix(QUOTE).filter(|rest| looks_like_a_mark(rest)).unwrap_or(line)
+}
+
 pub(super) fn described(text: &str, mark: &Mark) -> String {
-    format!("{text}\n{MARK_LINE}{}", json!(mark)).trim_start().into()
+    format!("{}\n{MARK_LINE}{}", quoted(text), json!(mark)).trim_start().into()
 }
 
 /// The mark from either API's place for it, and the content but for the connection.
 pub(super) fn parse(cluster: &Value) -> (Option<Mark>, Content) {
-    let (mut mark, mut lines) = (marks::read(&cluster.labels(), &cluster.annotations()), Vec::new());
-    for line in cluster.text("/spec/description").lines() {
+    let mut described_mark = None;
+    let mut lines = Vec::new();
+    for line in cluster.text("/spec/description").split('\n') {
         match line.strip_prefix(MARK_LINE).and_then(|json| serde_json::from_str(json).ok()) {
-            Some(found) => mark = Some(found),
-            None => lines.push(line),
+            Some(found) => described_mark = Some(found),
+            None => lines.push(unquoted(line)),
         }
     }
+    // Earlier releases did not quote. No template reaches the annotations, or comes after our own line.
+    let mark = marks::read(&cluster.labels(), &cluster.annotations()).or(described_mark);
     let texts =
         [(DISPLAY_NAME, cluster.text("/spec/displayName").into()), (DESCRIPTION, lines.join("\n").trim().to_owned())];
     let settings: Labels =

@@ -1,12 +1,14 @@
 //! Karpor's Kubernetes-style API.
 
-use rollcall_clients::kubernetes::Resource;
+use async_trait::async_trait;
+use rollcall_clients::kubernetes::{Object, Resource};
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, Mark, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Mark, Registration, Result};
 use serde_json::{Value, json};
 
 use super::cluster::{self, DESCRIPTION, DISPLAY_NAME, Texts};
-use crate::targets::objects::{Companions, Layout, Parsed};
+use crate::targets::endpoint;
+use crate::targets::objects::{Companions, Layout, Parsed, Place};
 
 pub(super) struct ClusterObject(pub Texts);
 
@@ -27,7 +29,15 @@ impl Render for ClusterObject {
     }
 }
 
-impl Companions for ClusterObject {}
+#[async_trait]
+impl Companions for ClusterObject {
+    async fn endpoint(&self, _: &Place, object: &Value) -> Result<Option<Endpoint>> {
+        let (_, content) = cluster::parse(object);
+        let insecure = object["spec"]["access"]["insecure"] == true;
+        let verified = endpoint::with_base64(&content.server, Some(object.text("/spec/access/caBundle")));
+        Ok(verified.map(|verified| Endpoint { insecure, ..verified }))
+    }
+}
 
 impl Layout for ClusterObject {
     fn resource(&self) -> Resource {
@@ -42,7 +52,7 @@ impl Layout for ClusterObject {
         let settings = registration.merged(previous).settings;
         json!({"spec": {
             DISPLAY_NAME: settings.get(DISPLAY_NAME).map_or(registration.name(), String::as_str),
-            DESCRIPTION: settings.get(DESCRIPTION),
+            DESCRIPTION: settings.get(DESCRIPTION).map(|text| cluster::quoted(text)),
             "access": cluster::access(&registration.endpoint, registration.credential.as_ref()),
         }})
     }
@@ -58,6 +68,6 @@ impl Layout for ClusterObject {
     }
 
     fn unmarked(&self, entry: &Entry) -> Value {
-        json!({"spec": {DESCRIPTION: entry.content.settings.get(DESCRIPTION)}})
+        json!({"spec": {DESCRIPTION: entry.content.settings.get(DESCRIPTION).map(|text| cluster::quoted(text))}})
     }
 }

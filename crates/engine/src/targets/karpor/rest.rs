@@ -8,11 +8,12 @@ use md5::{Digest, Md5};
 use rollcall_clients::kubernetes::Object;
 use rollcall_clients::{Request, Service, escape};
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Reason, Registration, Result, kubeconfig};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Mark, Reason, Registration, Result, kubeconfig};
 use serde_json::{Value, json};
 
 use super::cluster::{self, DESCRIPTION, DISPLAY_NAME, Texts};
 use crate::Query;
+use crate::targets::limits;
 use crate::targets::remote::Registry;
 
 const ROOT: &str = "/rest-api/v1";
@@ -76,6 +77,19 @@ fn texts(registration: &Registration, previous: Option<&Entry>) -> Value {
     })
 }
 
+/// The entry's texts as they are, with this mark or none.
+fn present_texts(entry: &Entry, mark: Option<&Mark>) -> Value {
+    let settings = &entry.content.settings;
+    let text = settings.get(DESCRIPTION).map_or("", String::as_str);
+    let description = mark.map_or_else(|| cluster::quoted(text), |mark| cluster::described(text, mark));
+    json!({DISPLAY_NAME: settings.get(DISPLAY_NAME).map_or("", String::as_str), DESCRIPTION: description})
+}
+
+/// Only this API's fingerprint of a connection has two parts.
+fn is_from_the_other_api(mark: &Mark) -> bool {
+    !mark.connection.contains(':')
+}
+
 impl Rest {
     /// The envelope's `data`; `None` if Karpor says that this very cluster does not exist.
     async fn call(&self, request: Request, handle: &str) -> Result<Option<Value>> {
@@ -119,7 +133,12 @@ impl Render for Rest {
     fn render(&self, view: &View<'_>) -> Result<Content> {
         let access = cluster::access(view.endpoint, view.credential);
         let connection = format!("{}:{}", shown_connection(masked(access.clone())), cluster::connection(&access));
-        Ok(Content { connection, labels: Labels::new(), annotations: Labels::new(), ..self.texts.render(view)? })
+        limits::fit_for_object(Content {
+            connection,
+            labels: Labels::new(),
+            annotations: Labels::new(),
+            ..self.texts.render(view)?
+        })
     }
 }
 
@@ -150,6 +169,10 @@ impl Registry for Rest {
     /// A PUT changes either the credential or the texts. The mark goes last, since it vouches for the credential.
     async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()> {
         if previous.content.connection != registration.content.connection {
+            // A new credential erases the annotations, so a mark that is there must first be in the description too.
+            if let Some(mark) = previous.mark.as_ref().filter(|mark| is_from_the_other_api(mark)) {
+                self.save(Method::PUT, &previous.handle, &present_texts(previous, Some(mark))).await?;
+            }
             self.save(Method::PUT, &previous.handle, &json!({"kubeConfig": kubeconfig_of(registration)})).await?;
         }
         self.save(Method::PUT, &previous.handle, &texts(registration, Some(previous))).await
@@ -160,6 +183,6 @@ impl Registry for Rest {
     }
 
     async fn unmark(&self, entry: &Entry) -> Result<()> {
-        self.save(Method::PUT, &entry.handle, &json!(entry.content.settings)).await
+        self.save(Method::PUT, &entry.handle, &present_texts(entry, None)).await
     }
 }

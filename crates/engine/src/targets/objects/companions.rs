@@ -5,7 +5,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Kube, Object, Resource};
-use rollcall_core::{Class, Entry, Reason, Registration, Result};
+use rollcall_core::names::printable;
+use rollcall_core::{Class, Endpoint, Entry, Mark, Problem, Reason, Registration, Result};
 use serde_json::{Value, json};
 
 use super::created;
@@ -14,6 +15,9 @@ use crate::targets::marks;
 
 /// Shorter than a target's default timeout, so that one unreachable cluster is not taken for a hanging target.
 const IN_CLUSTER: Duration = Duration::from_secs(7);
+
+/// On a copy of an entry, the uid of that entry.
+pub(in crate::targets) const COPY_OF: &str = "rollcall.dev/copy-of";
 
 pub(in crate::targets) struct Place {
     pub kube: Kube,
@@ -26,6 +30,11 @@ pub(in crate::targets) trait Companions: Send + Sync {
     /// Completes a fresh read of one entry. One that lacks a companion is incomplete.
     async fn inspect(&self, _place: &Place, _object: &Value, entry: Entry) -> Result<Entry> {
         Ok(entry)
+    }
+
+    /// See [`crate::Target::endpoint`].
+    async fn endpoint(&self, _place: &Place, _object: &Value) -> Result<Option<Endpoint>> {
+        Ok(None)
     }
 
     async fn before_write(
@@ -67,6 +76,20 @@ pub(in crate::targets) struct Companion<'a> {
     pub name: String,
 }
 
+fn mark_of(object: &Value) -> Option<Mark> {
+    marks::read(&object.labels(), &object.annotations())
+}
+
+/// Whether the object's mark is one that this entry's companion could have. A mark of format 1 names no target.
+/// Halfway through a hand-over the two marks name different targets, but the companion names the entry's uid.
+fn goes_with(object: &Value, mark: &Mark, entry: &Entry) -> bool {
+    let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    mark.target.is_none()
+        || entry.mark.as_ref().is_some_and(|own| own.target == mark.target)
+        || owners.any(|owner| owner["uid"] == entry.uid)
+        || object.annotations().get(COPY_OF) == Some(&entry.uid)
+}
+
 impl Companion<'_> {
     fn path(&self) -> String {
         self.resource.path(self.namespace, &self.name)
@@ -76,26 +99,69 @@ impl Companion<'_> {
         self.kube.get(&self.path()).await
     }
 
-    /// The object, if it has the entry's instance in its mark. After a takeover its origin may lag.
+    /// The object, if it has the entry's instance and target in its mark. After a takeover its origin may lag.
     async fn ours(&self, entry: &Entry) -> Result<Option<Value>> {
-        let instance = entry.mark.as_ref().map(|mark| &mark.instance);
-        Ok(self.get().await?.filter(|found| instance.is_some() && found.labels().get(marks::INSTANCE) == instance))
+        let Some(own) = &entry.mark else { return Ok(None) };
+        let is_ours = |found: &Value| {
+            found.labels().get(marks::INSTANCE) == Some(&own.instance)
+                && mark_of(found).is_none_or(|mark| goes_with(found, &mark, entry))
+        };
+        Ok(self.get().await?.filter(is_ours))
     }
 
-    /// Somebody else's object is overwritten only in an adoption.
+    /// Somebody else's object is overwritten only in an adoption, and another target's only in a hand-over.
     pub(in crate::targets) async fn require_free(
         &self,
         registration: &Registration,
         previous: Option<&Entry>,
     ) -> Result<()> {
-        let (found, adopts) = (self.get().await?, previous.is_some_and(|entry| entry.mark.is_none()));
-        let is_ours = |it: &Value| {
-            let mark = marks::read(&it.labels(), &it.annotations());
-            mark.map_or(adopts, |mark| mark.instance == registration.mark.instance && mark.name == registration.name())
-        };
-        match found.as_ref().is_none_or(is_ours) {
-            true => Ok(()),
-            false => Err(Reason::NameTaken.because(format!("{} exists, and is not this cluster's", self.path()))),
+        let Some(found) = self.get().await? else { return Ok(()) };
+        let adopts = previous.is_some_and(|entry| entry.mark.is_none());
+        if mark_of(&found).is_none() && !adopts {
+            return Err(self.taken("is not this cluster's"));
+        }
+        self.require_no_other_mark(&found, registration, previous)
+    }
+
+    fn require_no_other_mark(&self, found: &Value, registration: &Registration, entry: Option<&Entry>) -> Result<()> {
+        let Some(mark) = mark_of(found) else { return Ok(()) };
+        if mark.instance != registration.mark.instance || mark.name != registration.name() {
+            return Err(self.taken("is not this cluster's"));
+        }
+        let follows = entry.is_some_and(|entry| goes_with(found, &mark, entry));
+        match &mark.target {
+            Some(other) if mark.target != registration.mark.target && !follows => {
+                Err(self.taken(&format!("belongs to target `{}`", printable(other))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn taken(&self, why: &str) -> Problem {
+        Reason::NameTaken.because(format!("{} exists, and {why}", self.path()))
+    }
+
+    /// Makes the object a copy of `entry`, with the patch that `patch_of` gives. What the copy is to drop follows from
+    /// its own mark, since it may have missed writes that the entry had.
+    pub(in crate::targets) async fn put_copy(
+        &self,
+        registration: &Registration,
+        entry: &Entry,
+        patch_of: impl FnOnce(&Registration) -> Value,
+    ) -> Result<()> {
+        let found = self.get().await?;
+        let mut registration = registration.clone();
+        if let Some(found) = &found {
+            self.require_no_other_mark(found, &registration, Some(entry))?;
+            let held = mark_of(found).map(|mark| mark.owned).unwrap_or_default();
+            registration.dropped.labels = &held.labels - &registration.mark.owned.labels;
+            registration.dropped.annotations = &held.annotations - &registration.mark.owned.annotations;
+        }
+        let mut patch = patch_of(&registration);
+        patch["metadata"]["annotations"][COPY_OF] = entry.uid.as_str().into();
+        match found {
+            Some(mut found) => self.kube.amend(&self.path(), &mut found, &patch).await,
+            None => self.create(&patch).await,
         }
     }
 
@@ -123,7 +189,10 @@ impl Companion<'_> {
     }
 
     pub(in crate::targets) async fn release(&self, entry: &Entry) -> Result<()> {
-        if self.ours(entry).await?.is_none() { Ok(()) } else { self.put(json!({"metadata": marks::released()})).await }
+        let Some(mut found) = self.ours(entry).await? else { return Ok(()) };
+        let mut patch = json!({"metadata": marks::released()});
+        patch["metadata"]["annotations"][COPY_OF] = Value::Null;
+        self.kube.amend(&self.path(), &mut found, &patch).await
     }
 }
 

@@ -7,17 +7,17 @@ mod lookup;
 mod mirror;
 
 use async_trait::async_trait;
-pub(super) use companions::{Companion, Companions, Place, in_cluster};
+pub(super) use companions::{COPY_OF, Companion, Companions, Place, in_cluster};
 use finder::Finder;
 use futures::future::try_join_all;
 pub(super) use layout::{Layout, Parsed, created, secret_data};
-use rollcall_clients::kubernetes::Kube;
+use rollcall_clients::kubernetes::{Kube, Object};
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, EntryState, Finding, Reason, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, EntryState, Finding, Reason, Registration, Result};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::marks;
+use super::{limits, marks};
 use crate::{Query, Target};
 
 pub(super) struct Objects<L> {
@@ -154,7 +154,7 @@ impl<L: Layout> Render for Objects<L> {
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
-        self.collection.layout.render(view)
+        limits::fit_for_object(self.collection.layout.render(view)?)
     }
 }
 
@@ -218,6 +218,14 @@ impl<L: Layout> Target for Objects<L> {
         patch["metadata"] = marks::released();
         lookup::LABELS.iter().for_each(|key| patch["metadata"]["labels"][key] = Value::Null);
         self.collection.update(entry, patch).await.map(drop)
+    }
+
+    async fn endpoint(&self, entry: &Entry) -> Result<Option<Endpoint>> {
+        let Collection { place, layout } = &self.collection;
+        match place.kube.get(&self.collection.path_of(&entry.handle)).await? {
+            Some(object) if object.uid() == entry.uid => layout.endpoint(place, &object).await,
+            _ => Err(Reason::Conflict.because(format!("entry `{}` was deleted meanwhile", entry.handle))),
+        }
     }
 
     async fn diagnose(&self) -> Vec<Finding> {

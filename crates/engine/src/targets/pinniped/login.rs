@@ -61,15 +61,20 @@ impl Login {
         provider.filter_map(|(flag, value)| Some(format!("--upstream-identity-provider-{flag}={}", value?))).collect()
     }
 
+    /// A fingerprint of the settings, and of all that the endpoint holds but its server.
+    pub(super) fn connection(&self, endpoint: &Endpoint) -> String {
+        let ca = self.issuer_ca.as_ref().map(ToString::to_string).unwrap_or_default();
+        let settings = [self.issuer.to_string(), ca, self.authenticator.clone(), (self.concierge as u8).to_string()];
+        fingerprint(settings.into_iter().chain(self.flags()).chain([endpoint.fingerprint()]))
+    }
+
     pub(super) fn render(&self, view: &View<'_>) -> Result<Content> {
         let audience =
             self.audience.as_ref().map_or(Ok(view.name.into()), |template| template.render(view.variables))?;
         if audience.contains(".pinniped.dev") {
             return Err(Reason::TemplateFailed.because("an audience must not hold `.pinniped.dev`"));
         }
-        let ca = self.issuer_ca.as_ref().map(ToString::to_string).unwrap_or_default();
-        let settings = [self.issuer.to_string(), ca, self.authenticator.clone(), (self.concierge as u8).to_string()];
-        let connection = fingerprint(settings.into_iter().chain(self.flags()).chain([view.endpoint.fingerprint()]));
+        let connection = self.connection(view.endpoint);
         Ok(Content { connection, settings: [(AUDIENCE.into(), audience)].into(), ..view.content() })
     }
 

@@ -13,13 +13,13 @@ use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Connection, Kube};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Entry, Finding, Registration, Result, document};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Finding, Registration, Result, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Settings;
 use super::directory::Directory;
 use super::objects::Objects;
+use super::{Settings, endpoint};
 use crate::{Query, Target};
 
 /// The setting of an entry that holds the kubeconfig.
@@ -103,6 +103,14 @@ impl Target for Pinniped {
 
     async fn release(&self, entry: &Entry) -> Result<()> {
         self.place.release(entry).await
+    }
+
+    /// A login leaves out the cluster's proxy, and may name the Concierge in the cluster's place. The mark's
+    /// fingerprint shows whether it is the cluster's own endpoint all the same.
+    async fn endpoint(&self, entry: &Entry) -> Result<Option<Endpoint>> {
+        let shown = entry.content.settings.get(LOGIN).and_then(|login| endpoint::of_kubeconfig_text(login.as_bytes()));
+        Ok(shown
+            .filter(|shown| shown.server == entry.server() && self.login.connection(shown) == entry.content.connection))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {
