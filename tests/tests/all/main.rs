@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod accounts;
+mod adapters;
 mod argocd;
 mod calls;
 mod capi;
@@ -17,9 +18,12 @@ mod function;
 mod gitops;
 mod isolation;
 mod kkp;
+mod leaks;
 mod lookups;
+mod lost_steps;
 mod operator;
 mod outputs;
+mod outside_text;
 mod panics;
 mod platforms;
 mod probe;
