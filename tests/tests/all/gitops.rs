@@ -21,7 +21,7 @@ const BINDING: Resource =
 const MACHINES: Resource = Resource::new("rke-machine-config.cattle.io/v1", "Amazonec2Config", "amazonec2configs");
 const ARGO_PROJECT: Resource = Resource::new("argoproj.io/v1alpha1", "AppProject", "appprojects");
 const ARGO_APP: Resource = Resource::new("argoproj.io/v1alpha1", "Application", "applications");
-const RENDERED: [Resource; 9] = [
+pub(crate) const RENDERED: [Resource; 9] = [
     ARGO_PROJECT,
     ARGO_APP,
     Resource::new("fleet.cattle.io/v1alpha1", "HelmOp", "helmops"),
@@ -37,16 +37,16 @@ fn example(file: &str) -> Value {
     document::first(&std::fs::read(repository().join("examples/gitops").join(file)).unwrap()).unwrap()
 }
 
-struct Hub {
-    api: ApiServer,
-    proxy: Proxy,
-    namespace: String,
+pub(crate) struct Hub {
+    pub api: ApiServer,
+    pub proxy: Proxy,
+    pub namespace: String,
     connection: Value,
-    name: String,
+    pub name: String,
 }
 
 impl Hub {
-    async fn of(install: &mut Install, engine: &str) -> Self {
+    pub(crate) async fn of(install: &mut Install, engine: &str) -> Self {
         let api = ApiServer::second();
         let crds = std::fs::read_to_string(repository().join("infra/helm/rollcall/crds/rollcall.yaml")).unwrap();
         let definition =
@@ -71,21 +71,30 @@ impl Hub {
         Self { api, proxy, namespace, connection, name: install.id.clone() }
     }
 
-    async fn try_create(&self, suffix: &str, spec: &Value) -> bool {
+    /// The config of a further target in the hub's namespace.
+    pub(crate) fn target(&self, kind: &str) -> Value {
+        json!({"type": kind, "kubeconfig": self.connection, "namespace": self.namespace})
+    }
+
+    pub(crate) async fn delete(&self) {
+        self.api.delete(BLUEPRINT, None, &self.name).await;
+    }
+
+    pub(crate) async fn try_create(&self, suffix: &str, spec: &Value) -> bool {
         let body = json!({"metadata": {"labels": {"test": self.name}}, "spec": spec});
         let blueprint = BLUEPRINT.object(None, &format!("{}{suffix}", self.name), body);
         self.api.kube.create(&BLUEPRINT.collection(None), &blueprint).await.is_ok()
     }
 
-    async fn edit(&self, spec: Value) {
+    pub(crate) async fn edit(&self, spec: Value) {
         self.api.patch(BLUEPRINT, None, &self.name, json!({"spec": spec})).await;
     }
 
-    async fn status(&self, suffix: &str) -> Value {
+    pub(crate) async fn status(&self, suffix: &str) -> Value {
         self.api.get(BLUEPRINT, None, &format!("{}{suffix}", self.name)).await.unwrap()["status"].take()
     }
 
-    async fn all(&self, resource: Resource) -> Vec<Value> {
+    pub(crate) async fn all(&self, resource: Resource) -> Vec<Value> {
         self.api.list(resource, Some(&self.namespace)).await
     }
 }

@@ -1,9 +1,14 @@
 //! What releases wrote and accepted, as kept in `tests/formats`. Those files never change.
 
+pub(crate) mod blueprints;
+mod commands;
+mod credentials;
 mod entries;
 mod inputs;
 mod interface;
 mod output;
+mod provisioner;
+pub(crate) mod scene;
 mod stores;
 mod terraform;
 

@@ -1,0 +1,54 @@
+//! The Cluster API provider's objects, with the workspaces and runs that go with them.
+
+use rollcall_clients::kubernetes::Object;
+use rollcall_tests::capi::Management;
+use rollcall_tests::provisioner::{CONTROL_PLANE, POOL, Provisioner};
+use rollcall_tests::until;
+use serde_json::json;
+
+use super::scene::{Scene, surviving};
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn provisioned_objects_need_no_run_and_are_destroyed_with_their_cluster() {
+    let provider = Provisioner::new(Management::v1beta1().await).await;
+    let api = &provider.management.api;
+    let scene = Scene::read("provider/provisioned.json")
+        .rename("namespace", &provider.management.namespace)
+        .rename("host", &provider.cloud.proxy.server.url);
+    for then in scene.0["workspaces"].as_array().unwrap() {
+        let mut cloud = provider.cloud.state();
+        let id = cloud.add(then.text("/name"));
+        cloud.runs.insert(then.text("/run/id").into(), then["run"]["attributes"].clone());
+        let workspace = cloud.workspace(&id);
+        workspace.tags = serde_json::from_value(then["tags"].clone()).unwrap();
+        workspace.current_run = Some(then.text("/run/id").into());
+    }
+    let restored = scene.restore(api).await;
+    let _controller = provider.start("1s");
+    let ours = [(POOL, "prod-nodes"), (CONTROL_PLANE, "prod")];
+    for (resource, name) in ours {
+        // A restored object starts its generations again, so the condition shows when the provider has looked.
+        until("a look", async || {
+            let object = provider.get(resource, name).await.unwrap();
+            object["status"]["conditions"][0]["observedGeneration"] == object["metadata"]["generation"]
+        })
+        .await;
+        assert!(provider.get(resource, name).await.unwrap().has_condition("Ready"));
+    }
+    for then in &restored {
+        let now = surviving(api, then).await.unwrap();
+        for part in ["/spec", "/data", "/status/terraform", "/metadata/annotations", "/metadata/finalizers"] {
+            assert_eq!(now.pointer(part), then.pointer(part), "{part} of {}", then.name());
+        }
+    }
+    assert_eq!(provider.cloud.proxy.take_writes(), [""; 0]);
+
+    provider.delete(provider.management.resource, "prod").await;
+    provider.delete(provider.machine_pool, "prod-nodes").await;
+    for (resource, name) in ours {
+        provider.delete(resource, name).await;
+        assert_eq!(provider.end_run("applied", Some(json!({}))).await["is-destroy"], true);
+        provider.gone(resource, name).await;
+    }
+}
