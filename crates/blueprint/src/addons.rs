@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::objects::{
     ARGO_APP, GIT_REPO, GIT_SOURCE, HELM_OP, HELM_RELEASE, HELM_SOURCE, KUSTOMIZATION, Rendering, VELA_APP,
 };
-use crate::sites::Cluster;
+use crate::ownership::Cluster;
 use crate::types::{Addon, Git, Helm};
 
 const OCI: &str = "oci://";

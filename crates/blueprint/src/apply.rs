@@ -5,15 +5,11 @@ use rollcall_core::{Reason, Result};
 use serde_json::{Value, json};
 
 use crate::objects::{Wanted, qualified};
+use crate::owner::{OWNER, Owner};
 use crate::projects::PROJECT_ID_POINTER;
 
-const OWNER: &str = "rollcall.dev/blueprint";
 /// What we wrote last, by which a field that is no longer wanted is told from one that a controller added.
 const APPLIED: &str = "rollcall.dev/applied";
-
-pub(crate) fn is_owned(object: &Value, owner: &str) -> bool {
-    object["metadata"]["annotations"][OWNER] == owner
-}
 
 /// Controllers add fields, and drop empty ones when they write an object back.
 fn covers(live: &Value, wanted: &Value) -> bool {
@@ -42,10 +38,10 @@ async fn write(
     at: (Option<&str>, &str),
     live: Option<Value>,
     body: &Value,
-    owner: &str,
+    owner: &Owner<'_>,
 ) -> Result<()> {
     let ((namespace, name), mut patch) = (at, body.clone());
-    patch["metadata"]["annotations"][OWNER] = owner.into();
+    patch["metadata"]["annotations"][OWNER] = owner.annotation.as_str().into();
     patch["metadata"]["annotations"][APPLIED] = body.to_string().into();
     let Some(live) = live else {
         return kube.create(&resource.collection(namespace), &resource.object(namespace, name, patch)).await.map(drop);
@@ -60,23 +56,23 @@ async fn write(
 }
 
 /// `read` is what a read has already shown of it, if one has.
-pub(crate) async fn object(kube: &Kube, wanted: &Wanted, read: Option<Option<Value>>, owner: &str) -> Result<()> {
+pub(crate) async fn object(kube: &Kube, wanted: &Wanted, read: Option<Option<Value>>, owner: &Owner<'_>) -> Result<()> {
     let Wanted { resource, namespace, name, body } = wanted;
     let live = match read {
         Some(live) => live,
         None => kube.get(&resource.path(Some(namespace), name)).await?,
     };
-    if live.as_ref().is_some_and(|live| !is_owned(live, owner)) {
+    if live.as_ref().is_some_and(|live| !owner.owns(live)) {
         return Err(Reason::RequestRefused.because(format!("{} exists, and is another's", wanted.key())));
     }
     write(kube, *resource, (Some(namespace), name), live, body, owner).await
 }
 
 /// One that exists joins the project, unless it is in another.
-pub(crate) async fn namespace(kube: &Kube, name: &str, body: &Value, owner: &str) -> Result<()> {
+pub(crate) async fn namespace(kube: &Kube, name: &str, body: &Value, owner: &Owner<'_>) -> Result<()> {
     let live = kube.get(&Resource::NAMESPACE.path(None, name)).await?;
     let is_free = |live: &Value| ["", body.text(PROJECT_ID_POINTER)].contains(&live.text(PROJECT_ID_POINTER));
-    if live.as_ref().is_some_and(|live| !is_owned(live, owner) && !is_free(live)) {
+    if live.as_ref().is_some_and(|live| !owner.owns(live) && !is_free(live)) {
         return Err(Reason::RequestRefused.because(format!("namespace `{name}` is in another project")));
     }
     write(kube, Resource::NAMESPACE, (None, name), live, body, owner).await
@@ -88,13 +84,17 @@ pub(crate) fn locate(resource: Resource, key: &str) -> Option<String> {
 }
 
 /// Says whether it is left. The inventory alone is no licence: the object itself must say that it is ours.
-pub(crate) async fn retire(kube: &Kube, path: &str, owner: &str, may_delete: bool) -> Result<bool> {
-    match kube.get(path).await?.filter(|live| is_owned(live, owner)) {
+pub(crate) async fn retire(kube: &Kube, path: &str, owner: &Owner<'_>, may_delete: bool) -> Result<bool> {
+    match kube.get(path).await?.filter(|live| owner.owns(live)) {
         Some(live) if may_delete => {
             kube.delete(path, live.uid(), live.version()).await?;
-            tracing::info!(owner, "deleted {path}");
+            tracing::info!(owner = owner.annotation, "deleted {path}");
             Ok(false)
         }
-        live => Ok(live.is_some()),
+        Some(mut live) => {
+            let annotated = json!({"metadata": {"annotations": {OWNER: owner.annotation}}});
+            kube.amend(path, &mut live, &annotated).await.map(|()| true)
+        }
+        None => Ok(false),
     }
 }

@@ -12,8 +12,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::BlueprintsConfig;
-use crate::sites::{Rolls, Sites, patiently};
-use crate::types::{BLUEPRINT, Inventory};
+use crate::ownership::Rolls;
+use crate::sites::{Sites, patiently};
+use crate::types::{BLUEPRINT, Inventory, holds_any};
 
 const FINALIZER: &str = "rollcall.dev/prune";
 const PROBLEMS_SHOWN: usize = 10;
@@ -78,7 +79,8 @@ impl Controller {
         // A merge patch removes only what it names.
         for (site, clusters) in blueprint["status"]["inventory"].as_object().into_iter().flatten() {
             let emptied = clusters.as_object().into_iter().flatten().map(|(key, _)| (key.clone(), Value::Null));
-            status["inventory"][site] = Value::Object(emptied.collect());
+            status["inventory"][site] =
+                if holds_any(inventory, site) { Value::Object(emptied.collect()) } else { Value::Null };
         }
         for (site, clusters) in inventory {
             for (key, objects) in clusters.iter().filter(|(_, objects)| !objects.is_empty()) {

@@ -1,6 +1,6 @@
 //! One blueprint in every platform: render, note what is about to exist, then write and prune.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use rollcall_clients::kubernetes::Object;
@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 
 use crate::job::Job;
 use crate::objects::Wanted;
-use crate::sites::{Cluster, Place, Rolls, patiently};
-use crate::types::{Inventory, Spec};
+use crate::owner::Owner;
+use crate::ownership::{self, Cluster, Holder, Rolls};
+use crate::sites::{Place, patiently};
+use crate::types::{Inventory, Spec, holds_any};
 use crate::{Controller, addons};
 
 const CLUSTERS_AT_ONCE: usize = 16;
@@ -56,23 +58,26 @@ impl Controller {
         let mut report = Report::default();
         let (spec, selector) = match self.read(blueprint) {
             Ok(read) => read,
-            Err(problem) => return Ok(Report { problems: [problem].into(), ..report }),
+            Err(problem) => {
+                // A release must be noticed even now, since its entry may be gone by the time the spec is mended.
+                *inventory = ownership::plan(inventory, rolls, |_, _| false).inventory;
+                return Ok(Report { problems: [problem].into(), ..report });
+            }
         };
-        let (spec, name) = (&spec, &blueprint.name().to_owned());
-        let owner = &|job: &Job<'_>| format!("{}/{name}/{}", self.instance, job.key);
-        let is_wanted = |place: &Place, cluster: &Cluster| {
-            !blueprint.is_deleting() && is_chosen(spec, place) && selector.matches(&cluster.labels)
-        };
-        let jobs = self.jobs(spec, rolls, inventory, is_wanted, &mut report);
+        let spec = &spec;
+        let jobs = self.jobs(blueprint, spec, &selector, rolls, inventory, &mut report);
 
-        let render = |mut job| async move {
-            let owner = owner(&job);
-            (patiently(Job::render(&mut job, spec, &owner)).await, job)
-        };
+        let render = |mut job| async move { (patiently(Job::render(&mut job, spec)).await, job) };
         let mut jobs: Vec<_> = stream::iter(jobs).map(render).buffered(CLUSTERS_AT_ONCE).collect().await;
         for (_, job) in jobs.iter().filter(|(rendered, _)| rendered.is_ok()) {
             let known = inventory.entry(job.site.into()).or_default().entry(job.key.clone()).or_default();
             known.extend(job.rendering.objects.iter().map(Wanted::key));
+        }
+        let rendered: Vec<&Job<'_>> = jobs.iter().filter(|(result, _)| result.is_ok()).map(|(_, job)| job).collect();
+        self.spare_wanted(inventory, &rendered);
+        if spec.prune == Some(true) {
+            let lost = inventory.keys().filter(|site| !self.sites.0.contains_key(*site) && holds_any(inventory, site));
+            report.problems.extend(lost.map(|site| format!("{site}: not in the config, so it cannot be pruned")));
         }
         // First, so that a crash leaves no object that nobody knows of.
         self.set_status(blueprint, json!({}), inventory).await?;
@@ -82,7 +87,7 @@ impl Controller {
             let mut known = listed.get(job.site).and_then(|it| it.get(&job.key)).cloned().unwrap_or_default();
             let apply = async {
                 rendered?;
-                patiently(job.apply(self, &owner(&job), spec.prune == Some(true), &mut known)).await
+                patiently(job.apply(self, spec.prune == Some(true), &mut known)).await
             };
             (apply.await, job, known)
         });
@@ -94,7 +99,7 @@ impl Controller {
                     let wanted: BTreeSet<String> = job.rendering.objects.iter().map(Wanted::key).collect();
                     report.leftovers += known.difference(&wanted).count();
                 }
-                Err(problem) => drop(report.problems.insert(format!("{}: {}: {problem}", job.site, job.key))),
+                Err(problem) => drop(report.problems.insert(format!("{}: {}: {problem}", job.site, job.shown))),
             }
             report.unsupported.extend(job.rendering.unsupported.iter().map(|it| format!("{}: {it}", job.site)));
             inventory.entry(job.site.into()).or_default().insert(job.key, known);
@@ -102,50 +107,69 @@ impl Controller {
         Ok(report)
     }
 
+    /// Also brings the inventory up to date with the listings.
     fn jobs<'a>(
         &'a self,
+        blueprint: &Value,
         spec: &Spec,
+        selector: &Selector,
         rolls: &'a Rolls<'_>,
-        inventory: &Inventory,
-        is_wanted: impl Fn(&Place, &Cluster) -> bool,
+        inventory: &mut Inventory,
         report: &mut Report,
     ) -> Vec<Job<'a>> {
-        let held = |site: &str| -> BTreeSet<String> {
-            inventory
-                .get(site)
-                .into_iter()
-                .flatten()
-                .filter(|(_, it)| !it.is_empty())
-                .map(|(key, _)| key.clone())
-                .collect()
+        let is_site_chosen = |site: &str| self.sites.0.get(site).is_some_and(|place| is_chosen(spec, place));
+        let is_wanted = |site: &str, cluster: &Cluster| {
+            !blueprint.is_deleting() && is_site_chosen(site) && selector.matches(&cluster.labels)
         };
-        let lost = inventory.keys().filter(|site| !self.sites.0.contains_key(*site) && !held(site).is_empty());
-        report.problems.extend(
-            lost.filter(|_| spec.prune == Some(true))
-                .map(|site| format!("{site}: not in the config, so it cannot be pruned")),
-        );
+        let plan = ownership::plan(inventory, rolls, is_wanted);
+        *inventory = plan.inventory;
+        for (site, listed) in rolls {
+            // A failed listing says nothing about which clusters there are.
+            if let Err(problem) = listed
+                && (is_site_chosen(site) || holds_any(inventory, site))
+            {
+                report.problems.insert(format!("{site}: {problem}"));
+            }
+        }
+        // The problem keeps the finalizer, without which nothing would come back for these objects.
+        for (site, key) in plan.undecided.iter().filter(|_| blueprint.is_deleting()) {
+            let name = Holder::of(key).shown();
+            report
+                .problems
+                .insert(format!("{site}: {name}: its entry is not this target's, so it cannot be pruned yet"));
+        }
         let mut jobs = Vec::new();
-        for (site, place) in &self.sites.0 {
-            let mut unwanted = held(site);
-            let job = |key, cluster| Job::new(site, place, key, cluster);
-            match rolls.get(site.as_str()) {
-                Some(Ok(clusters)) => {
-                    for cluster in clusters.iter().filter(|it| is_wanted(place, it)) {
-                        let key = cluster.id.to_string();
-                        unwanted.remove(&key);
-                        report.clusters.insert(key.clone());
-                        jobs.extend(cluster.is_settled.then(|| job(key, Some(cluster))));
-                    }
-                    jobs.extend(unwanted.into_iter().map(|key| job(key, None)));
-                }
-                // A failed listing says nothing about which clusters there are.
-                Some(Err(problem)) if is_chosen(spec, place) || !unwanted.is_empty() => {
-                    report.problems.insert(format!("{site}: {problem}"));
-                }
-                _ => {}
+        for task in plan.tasks {
+            let wanted = task.cluster.filter(|_| task.is_wanted);
+            report.clusters.extend(wanted.map(Cluster::origin));
+            if let Some(place) = self.sites.0.get(task.site)
+                && wanted.is_none_or(|cluster| cluster.is_settled)
+            {
+                let owner = Owner::new(&self.instance, blueprint.name(), &task, rolls);
+                jobs.push(Job::new(task, place, owner));
             }
         }
         jobs
+    }
+
+    /// Takes what a cluster wants out of the inventory of those that are gone, so that it is re-owned and not pruned.
+    fn spare_wanted(&self, inventory: &mut Inventory, jobs: &[&Job<'_>]) {
+        let mut wanting: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for job in jobs {
+            job.rendering.objects.iter().for_each(|object| wanting.entry(object.key()).or_default().push(job.site));
+        }
+        for job in jobs.iter().filter(|job| job.is_gone) {
+            if let Some(objects) = inventory.get_mut(job.site).and_then(|holders| holders.get_mut(&job.key)) {
+                objects.retain(|object| !wanting.get(object).is_some_and(|sites| sites.contains(&job.site)));
+            }
+        }
+        // A key that is an origin names no entry, so only its objects show that its site was renamed.
+        let lost = inventory.iter_mut().filter(|(site, _)| !self.sites.0.contains_key(*site));
+        for (key, objects) in lost.flat_map(|(_, holders)| holders) {
+            if matches!(Holder::of(key), Holder::Origin(_)) {
+                objects.retain(|object| !wanting.contains_key(object));
+            }
+        }
     }
 }
 

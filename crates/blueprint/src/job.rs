@@ -8,15 +8,21 @@ use rollcall_engine::Platform;
 use serde_json::Value;
 
 use crate::objects::{PROJECT, PRUNABLE, Rendering, Wanted};
-use crate::sites::{Cluster, Place};
+use crate::owner::Owner;
+use crate::ownership::{Cluster, Holder, Task};
+use crate::sites::Place;
 use crate::types::Spec;
 use crate::{Controller, addons, apply, projects};
 
 pub(crate) struct Job<'a> {
     pub site: &'a str,
     pub key: String,
+    /// The cluster's origin, or its name once it has no entry.
+    pub shown: String,
+    pub is_gone: bool,
     pub rendering: Rendering,
     place: &'a Place,
+    owner: Owner<'a>,
     /// `None` once it no longer matches.
     cluster: Option<&'a Cluster>,
     /// Rancher's, as the rendering read them.
@@ -24,17 +30,27 @@ pub(crate) struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub(crate) fn new(site: &'a str, place: &'a Place, key: String, cluster: Option<&'a Cluster>) -> Self {
-        Self { site, key, rendering: Rendering::default(), place, cluster, projects: BTreeMap::new() }
+    pub(crate) fn new(task: Task<'a>, place: &'a Place, owner: Owner<'a>) -> Self {
+        Self {
+            site: task.site,
+            shown: task.cluster.map_or_else(|| Holder::of(&task.key).shown().into(), Cluster::origin),
+            is_gone: task.cluster.is_none(),
+            key: task.key,
+            rendering: Rendering::default(),
+            place,
+            owner,
+            cluster: task.cluster.filter(|_| task.is_wanted),
+            projects: BTreeMap::new(),
+        }
     }
 
-    pub(crate) async fn render(&mut self, spec: &Spec, owner: &str) -> Result<()> {
+    pub(crate) async fn render(&mut self, spec: &Spec) -> Result<()> {
         let (Some(cluster), place, out) = (self.cluster, self.place, &mut self.rendering) else { return Ok(()) };
         if place.platform == Platform::Rancher {
             let mut backing = BTreeMap::new();
             for name in spec.projects.iter().flatten().map(|it| &it.name) {
                 let live = place.kube.get(&PROJECT.path(Some(&cluster.handle), name)).await?;
-                if let Some(live) = live.as_ref().filter(|it| apply::is_owned(it, owner)) {
+                if let Some(live) = live.as_ref().filter(|live| self.owner.owns(live)) {
                     // Rancher before 2.10.5 names it after the project.
                     backing
                         .insert(name.clone(), live["status"]["backingNamespace"].as_str().unwrap_or(name).to_owned());
@@ -63,11 +79,11 @@ impl<'a> Job<'a> {
     pub(crate) async fn apply(
         &self,
         controller: &Controller,
-        owner: &str,
         prunes: bool,
         known: &mut BTreeSet<String>,
     ) -> Result<()> {
         let (kube, Rendering { objects, namespaces, .. }) = (&self.place.kube, &self.rendering);
+        let owner = &self.owner;
         let mut written = Ok(());
         for object in objects {
             let read = self.projects.get(&object.name).filter(|_| object.resource == PROJECT).cloned();
@@ -85,8 +101,9 @@ impl<'a> Job<'a> {
                 }
             }
         }
-        let Some(cluster) = self.cluster.filter(|_| !namespaces.is_empty()) else { return Ok(()) };
-        let record = controller.engine.record(&cluster.id).await?;
+        let id = self.cluster.and_then(|cluster| cluster.id.as_ref());
+        let Some(id) = id.filter(|_| !namespaces.is_empty()) else { return Ok(()) };
+        let record = controller.engine.record(id).await?;
         let access = record.and_then(|it| Some(Access { endpoint: it.endpoint, credential: it.credential? }));
         let access = access.ok_or_else(|| Reason::NotReady.because("it has no stored kubeconfig yet"))?;
         let workload = Kube::workload(&access, &controller.context).await?;

@@ -7,6 +7,10 @@ mod controller;
 mod converge;
 mod job;
 mod objects;
+mod owner;
+// Public only for the simulation.
+#[doc(hidden)]
+pub mod ownership;
 mod projects;
 mod sites;
 mod types;

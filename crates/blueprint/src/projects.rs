@@ -7,7 +7,7 @@ use rollcall_core::{Reason, Result};
 use serde_json::json;
 
 use crate::objects::{ARGO_PROJECT, CLUSTER_BINDING, PROJECT, PROJECT_BINDING, Rendering, drop_nulls};
-use crate::sites::Cluster;
+use crate::ownership::Cluster;
 use crate::types::{Member, Spec};
 
 pub(crate) const PROJECT_ID: &str = "field.cattle.io/projectId";

@@ -6,30 +6,18 @@ use std::time::Duration;
 
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Kube, Object};
-use rollcall_core::{ClusterId, EntryState, Labels, Origin, Reason, Result};
+use rollcall_core::{Origin, Reason, Result};
 use rollcall_engine::sources::SourceConfig;
 use rollcall_engine::targets::TargetConfig;
 use rollcall_engine::{Engine, PROVISIONING, Platform, Site, Source, Standing, Target};
+
+use crate::ownership::{Cluster, Tie};
 
 /// For one call or job in one platform, so that a dead one holds up no other for long.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(Reason::OutOfTime.because("it took too long")))
-}
-
-/// Each site's clusters, by the keys of [`Sites`].
-pub(crate) type Rolls<'a> = BTreeMap<&'a str, Result<Vec<Cluster>>>;
-
-pub(crate) struct Cluster {
-    pub id: ClusterId,
-    pub name: String,
-    /// The platform's own name for it.
-    pub handle: String,
-    pub server: String,
-    pub labels: Labels,
-    /// Otherwise nothing of it is written or pruned.
-    pub is_settled: bool,
 }
 
 enum Roll {
@@ -74,23 +62,13 @@ impl Sites {
 }
 
 impl Place {
+    /// Others' entries too, since a released cluster is known only by its entry.
     pub(crate) async fn clusters(&self, instance: &str) -> Result<Vec<Cluster>> {
         let (id, source) = match &self.roll {
             Roll::Provisioned(id, source) => (id, source),
             Roll::Entries(target) => {
-                let ours = target.list().await?.into_iter().filter_map(|entry| {
-                    let id = entry.mark.as_ref().filter(|mark| mark.instance == instance)?.id.clone();
-                    let (server, is_settled) = (entry.server().into(), entry.state == EntryState::Complete);
-                    Some(Cluster {
-                        id,
-                        name: entry.name,
-                        handle: entry.handle,
-                        server,
-                        labels: entry.content.labels,
-                        is_settled,
-                    })
-                });
-                return Ok(ours.collect());
+                let read = |entry| Cluster::of_entry(entry, instance, &self.id, target.target_type());
+                return Ok(target.list().await?.into_iter().map(read).collect());
             }
         };
         let mut known = BTreeMap::new();
@@ -106,7 +84,17 @@ impl Place {
             let (handle, labels) = known.remove(&it.key).unwrap_or_default();
             let is_settled = matches!(it.standing, Standing::Ready) && !handle.is_empty();
             let id = Origin::new(id, &it.key).cluster("");
-            Cluster { id, name: it.name.unwrap_or(it.key), handle, server: String::new(), labels, is_settled }
+            Cluster {
+                tie: Tie::Own,
+                uid: id.to_string(),
+                id: Some(id),
+                stable_id: None,
+                name: it.name.unwrap_or(it.key),
+                handle,
+                server: String::new(),
+                labels,
+                is_settled,
+            }
         });
         Ok(clusters.collect())
     }

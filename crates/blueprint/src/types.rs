@@ -113,8 +113,12 @@ pub(crate) struct Git {
     pub path: String,
 }
 
-/// By site, then by cluster: each object as `Kind.group/namespace/name`.
-pub(crate) type Inventory = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
+/// By site, then by the cluster's key: each object as `Kind.group/namespace/name`.
+pub type Inventory = BTreeMap<String, BTreeMap<String, BTreeSet<String>>>;
+
+pub(crate) fn holds_any(inventory: &Inventory, site: &str) -> bool {
+    inventory.get(site).is_some_and(|holders| holders.values().any(|objects| !objects.is_empty()))
+}
 
 #[derive(Serialize, JsonSchema)]
 struct Status {

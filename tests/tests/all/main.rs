@@ -5,6 +5,7 @@
 mod accounts;
 mod adapters;
 mod argocd;
+mod blueprint_ownership;
 mod calls;
 mod capi;
 mod cargo_lambda;
