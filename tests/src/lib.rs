@@ -12,7 +12,6 @@ mod process;
 pub mod provisioner;
 pub mod proxy;
 mod server;
-pub mod simulation;
 pub mod stack;
 pub mod standins;
 pub mod targets;

@@ -207,6 +207,11 @@ impl Store for SecretsManagerStore {
         self.write(change.name, change.text, exists, if is_tagged { &[] } else { change.tags }).await
     }
 
+    /// With no room for a tag, no record would ever show.
+    fn search_lags(&self) -> bool {
+        self.config.tags.len() < MAX_TAGS
+    }
+
     async fn search(&self, prefix: &str, tags: &[Tag]) -> Result<Vec<String>> {
         let mut names = BTreeSet::new();
         // A secret passes a filter if it has any of the filter's values.

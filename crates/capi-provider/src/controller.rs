@@ -8,7 +8,7 @@ use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
 use kube::{Api, Client, ResourceExt};
-use rollcall_clients::kubernetes::{Connection, Kube, Lease, Object, Resource};
+use rollcall_clients::kubernetes::{Connection, Kube, Lease, Object, Resource, watch_problem};
 use rollcall_clients::{Context, NoCloud, SecretRef};
 use rollcall_core::{Problem, Reason, Result};
 
@@ -105,8 +105,10 @@ async fn watch(shared: &Arc<Shared>, client: &Client, kind: Kind) {
     };
     let controller = controller.with_config(Config::default().concurrency(OBJECTS_AT_ONCE)).shutdown_on_signal();
     let report = |ended| {
-        if let Err(kube::runtime::controller::Error::QueueError(error)) = ended {
-            tracing::error!("a watch failed: {}", rollcall_clients::cause(&error));
+        if let Err(kube::runtime::controller::Error::QueueError(error)) = ended
+            && let Some(problem) = watch_problem(&error)
+        {
+            tracing::error!(reason = %problem.reason, "a watch failed: {}", problem.message);
         }
         std::future::ready(())
     };

@@ -21,9 +21,19 @@ impl<T: Clone> Cached<T> {
         if let Some((_, value)) = slot.as_ref().filter(|(at, _)| at.elapsed().is_ok_and(|age| age < LIFE)) {
             return Ok(value.clone());
         }
-        let value = fetch.await?;
-        *slot = Some((SystemTime::now(), value.clone()));
-        Ok(value)
+        let began = SystemTime::now();
+        Ok(slot.insert((began, fetch.await?)).1.clone())
+    }
+
+    /// A value whose fetch began after `time`. Those who wait for one share it.
+    pub async fn get_since<E>(&self, time: SystemTime, fetch: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+        let mut slot = self.0.lock().await;
+        if let Some((_, value)) = slot.as_ref().filter(|(began, _)| *began > time) {
+            return Ok(value.clone());
+        }
+        *slot = None;
+        let began = SystemTime::now();
+        Ok(slot.insert((began, fetch.await?)).1.clone())
     }
 
     pub async fn forget(&self) {

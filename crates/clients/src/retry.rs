@@ -14,6 +14,7 @@ impl Backoff {
         builder
             .with_initial_interval(first)
             .with_multiplier(2.0)
+            .with_randomization_factor(0.0)
             .with_max_interval(longest)
             .with_max_elapsed_time(None);
         Self(builder.build())
@@ -31,7 +32,9 @@ impl Backoff {
 
     /// The next wait, on top of any that the other side asked for.
     pub fn after(&mut self, problem: &Problem) -> Duration {
-        self.0.next_backoff().unwrap_or(self.0.max_interval) + problem.retry_after.unwrap_or_default()
+        // Unlike `backoff`'s own jitter, this one can be seeded, so that a simulated run can be replayed.
+        let jitter = 0.5 + fastrand::f64();
+        self.0.next_backoff().unwrap_or(self.0.max_interval).mul_f64(jitter) + problem.retry_after.unwrap_or_default()
     }
 
     pub fn reset(&mut self) {

@@ -92,6 +92,10 @@ impl Endpoint {
         Url::parse(&self.server).is_ok_and(|url| url.path() != "/")
     }
 
+    pub(crate) fn path(&self) -> Option<String> {
+        Some(Url::parse(&self.server).ok()?.path().into())
+    }
+
     /// The server with its port spelled out, for targets that need one.
     pub fn server_with_port(&self) -> String {
         let Ok(url) = Url::parse(&self.server) else { return self.server.clone() };

@@ -85,6 +85,14 @@ pub enum Sighting {
 }
 
 impl Sighting {
+    /// The cluster, where the source gives a usable kubeconfig.
+    pub fn cluster(&self) -> Option<&Cluster> {
+        match self {
+            Self::Present(cluster) | Self::Frozen { cluster: Some(cluster), .. } => Some(cluster),
+            _ => None,
+        }
+    }
+
     /// Which cluster is there, where that shows. One that is not ready has no CA yet.
     pub fn incarnation(&self) -> Option<Incarnation> {
         match self {

@@ -30,6 +30,9 @@ pub struct Mark {
     /// The cluster is reached through a `proxy-url`, so a failure to reach it directly says nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub proxied: bool,
+    /// The cluster's CA in PEM, where the platform [does not show it](crate::plan::Render::hides_ca) again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ca: Option<String>,
     #[serde(default)]
     pub name: String,
     #[serde(default)]
@@ -62,6 +65,7 @@ impl Mark {
             target_type: None,
             stable_id: None,
             proxied: false,
+            ca: None,
             name: String::new(),
             server: String::new(),
             identity: None,
@@ -71,6 +75,16 @@ impl Mark {
             expires: None,
             renew: None,
         }
+    }
+
+    /// Whether a target of this type can only have found the mark because its platform copied it from another object.
+    pub fn is_copy_in(&self, target_type: &str) -> bool {
+        self.target_type.as_deref().is_some_and(|marked| marked != target_type)
+    }
+
+    /// Whether this target may have written it. A mark of format 1 does not say.
+    pub fn is_for(&self, target: &str, target_type: &str) -> bool {
+        self.target.as_deref().is_none_or(|marked| marked == target) && !self.is_copy_in(target_type)
     }
 
     /// Names the cluster itself: it stays the same when another origin takes the cluster over, and changes when

@@ -90,6 +90,15 @@ impl Outcome {
         Self { problems: vec![problem], ..Self::new(id) }.settled()
     }
 
+    /// The outcome for one target, which is added if there is none yet.
+    pub fn target(&mut self, name: &str) -> &mut TargetOutcome {
+        let index = self.targets.iter().position(|outcome| outcome.target == name).unwrap_or(self.targets.len());
+        if index == self.targets.len() {
+            self.targets.push(TargetOutcome { target: name.into(), ..TargetOutcome::default() });
+        }
+        &mut self.targets[index]
+    }
+
     /// Lets the worst problem decide the state.
     pub fn settled(mut self) -> Self {
         match self.all_problems().map(|(_, problem)| problem.class()).max() {

@@ -31,18 +31,24 @@ pub struct Record {
     pub id: ClusterId,
     #[serde(flatten)]
     pub incarnation: Incarnation,
+    /// See [`crate::Mark::stable_id`]. Records of format 1 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_id: Option<String>,
     /// The identity of the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<String>,
     pub name: String,
     #[serde(flatten)]
     pub state: RecordState,
-    /// The targets that may hold an entry.
+    /// The targets that may hold an entry. In these, the cluster has a claim to its name and server.
     #[serde(default)]
     pub targets: BTreeSet<String>,
     /// ServiceAccount tokens, by the target that each was issued for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub issued: BTreeMap<String, Issued>,
+    /// By target, the namespaces in which it may have a ServiceAccount.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub accounts: BTreeMap<String, BTreeSet<String>>,
     #[serde(skip)]
     pub endpoint: Endpoint,
     /// `None` in a record that was rebuilt from the marks of its entries.
@@ -60,7 +66,7 @@ pub struct Issued {
     pub renew: Timestamp,
     /// Tokens of one generation are revoked together.
     pub generation: String,
-    /// The fingerprint of the role and lifetime that were asked for.
+    /// The fingerprint of the role and lifetime that were asked for. Empty once the token is being revoked.
     pub terms: String,
     /// Earlier generations are still to be revoked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -82,6 +88,21 @@ mod exposed {
 }
 
 impl Record {
+    /// The name under which the cluster's entries are, once it may have any.
+    pub fn pinned_name(&self) -> Option<&str> {
+        (!self.targets.is_empty() && self.state != RecordState::Removing).then_some(&self.name)
+    }
+
+    /// For a record of format 1, the one that completing it will store.
+    pub fn stable_id(&self) -> String {
+        self.stable_id.clone().unwrap_or_else(|| self.incarnation.new_stable_id(&self.id, &self.endpoint.server))
+    }
+
+    pub(crate) fn forget_account(&mut self, target: &str) {
+        self.issued.remove(target);
+        self.accounts.remove(target);
+    }
+
     pub fn encode(&self) -> Secret {
         let config = kubeconfig::document(&self.name, &self.endpoint, self.credential.as_ref());
         with_extension(config, json!(self))

@@ -5,6 +5,8 @@ use crate::{Labels, Reason};
 
 const NAMES: [&str; 8] = ["name", "namespace", "source", "key", "cluster", "account", "workspace", "project"];
 const LABEL: &str = "labels.";
+/// No template can name it. See [`Variables::any`].
+const ANY: &str = "*";
 
 /// What a template can refer to: its own names, and `labels.<key>`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,6 +14,13 @@ pub struct Variables {
     pub names: std::collections::BTreeMap<&'static str, String>,
     /// Every label at the source, whether or not it is copied. Selectors match these too.
     pub labels: Labels,
+}
+
+impl Variables {
+    /// Gives every placeholder some value. For a rendering of which only the connection is used.
+    pub(crate) fn any() -> Self {
+        Self { names: [(ANY, "any".into())].into(), labels: Labels::new() }
+    }
 }
 
 /// Text with `{variable}` placeholders.
@@ -33,6 +42,7 @@ impl Template {
         let pieces = self.0.iter().map(|piece| match piece {
             Piece::Text(text) => Ok(text.as_str()),
             Piece::Variable(name) => value(name)
+                .or(variables.names.get(ANY))
                 .map(String::as_str)
                 .ok_or_else(|| Reason::TemplateFailed.because(format!("the cluster has no value for {{{name}}}"))),
         });

@@ -26,13 +26,13 @@ pub struct Removal {
     /// Nothing is removed while more than this many of a source's clusters are missing. Default: 25.
     #[schemars(range(max = 1_000_000_000))]
     pub max_count: u32,
-    /// When a name passes to a new cluster, keep the old one's entries for as long as its server answers.
+    /// When a name passes to a new cluster, keep the old one's entries for as long as it may be alive. Default: true.
     pub spare_replaced: bool,
 }
 
 impl Default for Removal {
     fn default() -> Self {
-        Self { grace: Duration::seconds(3600), max_percent: 20, max_count: 25, spare_replaced: false }
+        Self { grace: Duration::seconds(3600), max_percent: 20, max_count: 25, spare_replaced: true }
     }
 }
 
@@ -80,7 +80,11 @@ impl Engine {
     }
 
     pub fn target(&self, id: &str) -> Option<&Arc<dyn Target>> {
-        self.targets.iter().find(|it| it.name == id).map(|it| &it.target)
+        self.guarded(id).map(|guarded| &guarded.target)
+    }
+
+    pub(crate) fn guarded(&self, id: &str) -> Option<&Guarded> {
+        self.targets.iter().find(|target| target.name == id)
     }
 
     pub async fn record(&self, id: &ClusterId) -> Result<Option<Record>> {
@@ -89,9 +93,13 @@ impl Engine {
 
     /// A fresh read of one cluster's entry in one target.
     pub async fn entry(&self, id: &ClusterId, target: &str) -> Result<Option<Entry>> {
-        let Some(target) = self.targets.iter().find(|it| it.name == target) else { return Ok(None) };
+        let Some(target) = self.guarded(target) else { return Ok(None) };
         let query = Query { instance: self.instance.clone(), id: id.clone(), name: None, server: None, expected: true };
-        Ok(target.read(query, false).await?.into_iter().find(|entry| entry.belongs_to(&self.instance, id)))
+        let is_own = |entry: &Entry| {
+            let mut mark = entry.mark.iter().filter(|_| entry.belongs_to(&self.instance, id));
+            mark.any(|mark| mark.is_for(&target.name, target.target.target_type()))
+        };
+        Ok(target.read(query, false).await?.into_iter().find(is_own))
     }
 
     /// Refuses an event that no reconcile could act on. A command may name a source that has left the config.

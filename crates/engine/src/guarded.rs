@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout};
 use crate::breaker::Breaker;
 use crate::{Query, Target};
 
-/// How long a cluster's other targets wait for this one's read, unless it is known to be slower.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a cluster's other targets wait for this one, unless its reads are known to be slower.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
 /// A listing is many calls.
 const LISTING_TIMEOUTS: u32 = 6;
 

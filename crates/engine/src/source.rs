@@ -23,6 +23,22 @@ pub trait Source: Send + Sync {
     /// A fresh read of one origin.
     async fn observe(&self, key: &str) -> Result<Observation>;
 
+    /// Whether a listing would show this origin if it existed. One that it would not is left alone, and is not missing.
+    fn covers(&self, _key: &str) -> bool {
+        true
+    }
+
+    /// What the source is, by a read that began after this time. For a source whose observations take that from a cache.
+    async fn identity_since(&self, _time: std::time::SystemTime) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// The fingerprint of the CA of a cluster that is not ready, if its kubeconfig is there already. It tells a cluster
+    /// that was restored from a backup from a new one of the same name.
+    async fn authority(&self, _key: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// The key that an event's alias stands for; `None` if `key` is no alias.
     async fn resolve(&self, _key: &str) -> Result<Option<String>> {
         Ok(None)

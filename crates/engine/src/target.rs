@@ -14,6 +14,11 @@ pub trait Target: Render {
     /// Creates, or updates `previous`. Fails with a conflict if the target is no longer as it was read.
     async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()>;
 
+    /// Fails if `write` would be refused for what is in its way beside the entry. It is asked before a token is issued.
+    async fn check_room(&self, _registration: &Registration, _previous: Option<&Entry>) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes the entry as it was read. Its absence is success. Never destroys the cluster.
     async fn remove(&self, entry: &Entry) -> Result<()>;
 

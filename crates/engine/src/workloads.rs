@@ -4,13 +4,16 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use rollcall_clients::kubernetes::{Kube, Object, Resource};
 use rollcall_clients::{Context, completes_handshake, probe};
-use rollcall_core::names::dns_label;
+use rollcall_core::names::{dns_label, fingerprint};
 use rollcall_core::plan::ServiceAccountTerms;
-use rollcall_core::{Access, Credential, Endpoint, Liveness, Problem, Reason, Result, Secret};
+use rollcall_core::{Access, Credential, Endpoint, Liveness, Problem, Reason, Result, Secret, canonical_server};
 use serde_json::{Value, json};
 
 const SERVICE_ACCOUNT: Resource = Resource::new("v1", "ServiceAccount", "serviceaccounts");
 const BINDING: Resource = Resource::new("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings");
+/// On an anchor: whose tokens are bound to it.
+const STABLE_ID_LABEL: &str = "rollcall.dev/stable-id";
+const SERVER_LABEL: &str = "rollcall.dev/by-server";
 const ACCOUNT_LABEL: &str = "rollcall.dev/account";
 /// Enough for a binding that another issuer replaces while we do.
 const BIND_ATTEMPTS: usize = 3;
@@ -20,6 +23,9 @@ pub struct Account<'a> {
     pub instance: &'a str,
     pub target: &'a str,
     pub terms: &'a ServiceAccountTerms,
+    /// The stable id of the cluster as it is registered. One that is registered under two addresses has two, which
+    /// share the account, and each must leave the other's tokens alone.
+    pub stable_id: &'a str,
 }
 
 #[async_trait]
@@ -42,6 +48,18 @@ pub trait Workloads: Send + Sync {
 }
 
 pub struct LiveWorkloads(pub Context);
+
+#[derive(Default)]
+struct Anchors {
+    /// The paths of those to delete.
+    ended: Vec<String>,
+    /// Some are for the same cluster under another address.
+    has_others: bool,
+}
+
+fn server_label(access: &Access) -> String {
+    fingerprint([canonical_server(&access.endpoint.server)])
+}
 
 fn owners(references: Value) -> Value {
     json!({"metadata": {"ownerReferences": references}})
@@ -99,18 +117,22 @@ impl Account<'_> {
         Err(Reason::Conflict.because(format!("something else keeps changing ClusterRoleBinding `{name}`")))
     }
 
-    /// The paths of the anchors of every generation but `keep`.
-    async fn anchors(&self, kube: &Kube, keep: Option<&str>) -> Result<Vec<String>> {
+    /// Sorts the anchors of every generation but `keep`. Those of format 1 have no labels, and count as ours.
+    async fn anchors(&self, kube: &Kube, access: &Access, keep: Option<&str>) -> Result<Anchors> {
         let namespace = Some(self.terms.namespace.as_str());
         let kept = keep.map(|generation| self.anchor(generation));
-        let mut paths = Vec::new();
+        let mut anchors = Anchors::default();
         let add = |secret: Value| {
-            if Some(secret.name()) != kept.as_deref() {
-                paths.push(Resource::SECRET.path(namespace, secret.name()));
+            let labels = secret.labels();
+            let differs = |key: &str, ours: &str| labels.get(key).is_some_and(|theirs| theirs != ours);
+            if differs(STABLE_ID_LABEL, self.stable_id) && differs(SERVER_LABEL, &server_label(access)) {
+                anchors.has_others = true;
+            } else if Some(secret.name()) != kept.as_deref() {
+                anchors.ended.push(Resource::SECRET.path(namespace, secret.name()));
             }
         };
         kube.list(&Resource::SECRET.collection(namespace), &format!("{ACCOUNT_LABEL}={}", self.name()), add).await?;
-        Ok(paths)
+        Ok(anchors)
     }
 
     /// Whether the binding serves this account's successor in another namespace.
@@ -121,10 +143,10 @@ impl Account<'_> {
 
     /// With the account's own token, the first deletion is also the last that the cluster allows. So the binding is
     /// made the owner of the rest and goes first, and the garbage collector deletes what we no longer can.
-    async fn remove(&self, kube: &Kube) -> Result<()> {
+    async fn remove(&self, kube: &Kube, anchors: Vec<String>) -> Result<()> {
         let name = self.name();
         let mut paths = vec![SERVICE_ACCOUNT.path(Some(&self.terms.namespace), &name)];
-        paths.extend(self.anchors(kube, None).await?);
+        paths.extend(anchors);
         let binding_path = BINDING.path(None, &name);
         let mut is_handed_over = false;
         if let Some(binding) = kube.get(&binding_path).await?.filter(|binding| !self.has_moved(binding)) {
@@ -175,10 +197,11 @@ impl Workloads for LiveWorkloads {
         let kube = Kube::workload(access, &self.0).await?;
         let (name, anchor, namespace) =
             (account.name(), account.anchor(generation), Some(account.terms.namespace.as_str()));
+        let labels = json!({STABLE_ID_LABEL: account.stable_id, SERVER_LABEL: server_label(access)});
         let (_, (), secret) = tokio::try_join!(
             account.ensure(&kube, SERVICE_ACCOUNT, namespace, &name, json!({"automountServiceAccountToken": false})),
             account.bind(&kube),
-            account.ensure(&kube, Resource::SECRET, namespace, &anchor, json!({})),
+            account.ensure(&kube, Resource::SECRET, namespace, &anchor, json!({"metadata": {"labels": labels}})),
         )?;
         let request = json!({
             "apiVersion": "authentication.k8s.io/v1",
@@ -197,10 +220,11 @@ impl Workloads for LiveWorkloads {
 
     async fn revoke(&self, access: &Access, account: &Account<'_>, keep: Option<&str>) -> Result<()> {
         let kube = Kube::workload(access, &self.0).await?;
-        if keep.is_none() {
-            return account.remove(&kube).await;
+        let anchors = account.anchors(&kube, access, keep).await?;
+        if keep.is_none() && !anchors.has_others {
+            return account.remove(&kube, anchors.ended).await;
         }
-        for anchor in account.anchors(&kube, keep).await? {
+        for anchor in anchors.ended {
             kube.delete(&anchor, "", "").await?;
         }
         Ok(())

@@ -7,7 +7,7 @@ use rollcall_core::labels::is_reserved;
 use rollcall_core::names::{is_cluster_name, is_label_key, is_label_value, printable};
 use rollcall_core::plan::{Auth, Render, View, Wanted, register_alone};
 use rollcall_core::{
-    Access, Allowances, Cluster, Content, CredentialKind, Entry, EntryState, Labels, Origin, Reason, Variables,
+    Access, Allowances, Cluster, Content, CredentialKind, Entry, EntryState, Labels, Mark, Origin, Reason, Variables,
     kubeconfig,
 };
 use rollcall_engine::targets::TargetConfig;
@@ -35,6 +35,7 @@ pub(crate) struct Registration;
 
 /// One name in one target.
 struct Slot<'a> {
+    target_id: String,
     config: &'a TargetConfig,
     target: &'a dyn Target,
     query: Query,
@@ -49,7 +50,7 @@ impl<'a> Slot<'a> {
             Query { instance: settings.instance.clone(), id, name: Some(name.into()), server: None, expected: true };
         let texts =
             TEXTS.iter().filter_map(|(attribute, key)| Some(((*key).into(), given(&state[attribute])?.trim().into())));
-        Ok(Self { config, target: &**target, query, texts: texts.collect() })
+        Ok(Self { target_id: state.text("/target").into(), config, target: &**target, query, texts: texts.collect() })
     }
 
     async fn bounded<T, F: Future<Output = rollcall_core::Result<T>>>(&self, call: impl Fn() -> F) -> Result<T> {
@@ -63,11 +64,17 @@ impl<'a> Slot<'a> {
         Ok(retrying(attempt).await?)
     }
 
+    /// Another target on the same platform may have an entry of this name for another resource.
+    fn owns(&self, entry: &Entry) -> bool {
+        let is_for_target = |mark: &Mark| mark.is_for(&self.target_id, self.target.target_type());
+        self.query.owns(entry) && entry.mark.as_ref().is_some_and(is_for_target)
+    }
+
     /// Ours; or with `imported`, one of this name that has no owner.
     fn pick(&self, entries: &[Entry], imported: bool) -> Option<Entry> {
         let is_free =
             |entry: &&Entry| imported && entry.mark.is_none() && Some(&entry.name) == self.query.name.as_ref();
-        entries.iter().find(|entry| self.query.owns(entry)).or_else(|| entries.iter().find(is_free)).cloned()
+        entries.iter().find(|entry| self.owns(entry)).or_else(|| entries.iter().find(is_free)).cloned()
     }
 
     async fn write(&self, cluster: &Cluster, imported: bool) -> rollcall_core::Result<()> {
@@ -79,7 +86,7 @@ impl<'a> Slot<'a> {
             return Err(Reason::EntryTerminating.because("an earlier entry is still being deleted"));
         }
         let is_in_the_way = |it: &&Entry| {
-            !query.owns(it)
+            !self.owns(it)
                 && previous
                     .as_ref()
                     .is_none_or(|own| !query.has_server(own) && own.handle != it.handle && query.has_server(it))
@@ -103,12 +110,14 @@ impl<'a> Slot<'a> {
             location: None,
             previous,
         };
-        let (registration, changes) = register_alone(&wanted, jiff::Timestamp::now())?;
-        if previous.is_none() || !changes.is_empty() {
+        let (mut registration, changes) = register_alone(&wanted, jiff::Timestamp::now())?;
+        registration.mark.target = Some(self.target_id.clone());
+        let is_marked = previous.is_some_and(|entry| entry.mark.as_ref() == Some(&registration.mark));
+        if !is_marked || changes.iter().any(|change| change != "mark") {
             self.target.write(&registration, previous).await?;
         }
         // A change of address can leave the old entry behind.
-        for stale in entries.iter().filter(|it| query.owns(it) && previous.is_some_and(|own| own.handle != it.handle)) {
+        for stale in entries.iter().filter(|it| self.owns(it) && previous.is_some_and(|own| own.handle != it.handle)) {
             self.target.remove(stale).await?;
         }
         Ok(())
@@ -262,10 +271,13 @@ impl Resource for Registration {
     async fn delete(&self, settings: &Settings, state: &Value) -> Result {
         let slot = Slot::new(settings, state)?;
         let remove = || async {
-            let Some(entry) = slot.pick(&slot.target.read(&slot.query).await?, state["status"] == "imported") else {
-                return Ok(());
-            };
-            slot.target.remove(&entry).await
+            let entries = slot.target.read(&slot.query).await?;
+            let picked = slot.pick(&entries, state["status"] == "imported");
+            // A change of address can have left a second one.
+            for entry in entries.iter().filter(|entry| slot.owns(entry) || picked.as_ref() == Some(entry)) {
+                slot.target.remove(entry).await?;
+            }
+            Ok(())
         };
         slot.bounded(remove).await
     }

@@ -41,7 +41,7 @@ impl Subject {
     }
 
     fn account(&self) -> Account<'_> {
-        Account { instance: &self.instance, target: "out", terms: &self.terms }
+        Account { instance: &self.instance, target: "out", terms: &self.terms, stable_id: "0123456789abcdef" }
     }
 
     async fn issue(&self, way: &Workload, generation: &str) -> Result<String> {

@@ -153,7 +153,7 @@ impl Flux {
 async fn flux_leaves_another_targets_secret_alone() {
     let flux = Flux::new(&[0, 1], &[1]).await;
     flux.rig.settle("b").await;
-    assert_eq!(flux.rig.write("a").await.unwrap_err().reason, Reason::NameTaken);
+    assert_eq!(flux.rig.write("a").await.unwrap_err().reason, Reason::TargetOverlap);
     assert_eq!(flux.holders().await, "-b-");
 
     for releases in [false, true] {
@@ -161,7 +161,7 @@ async fn flux_leaves_another_targets_secret_alone() {
         flux.rig.settle("a").await;
         ApiServer::second().delete(Resource::SECRET, Some(&flux.namespaces[1]), "prod-kubeconfig").await;
         flux.rig.settle("b").await;
-        assert_eq!(flux.rig.write("a").await.unwrap_err().reason, Reason::NameTaken);
+        assert_eq!(flux.rig.write("a").await.unwrap_err().reason, Reason::TargetOverlap);
         if releases {
             flux.rig.target("a").release(&flux.rig.entry("a").await.unwrap()).await.unwrap();
         } else {

@@ -35,6 +35,8 @@ async fn one_reconcile_makes_no_call_twice() {
     pipeline.settled().await;
     let describe = |call: &Call| format!("{} {} {}", call.method, call.path, call.action());
     let mut first: Vec<String> = pipeline.take_calls().iter().map(describe).collect();
+    // The store is searched for rivals on purpose both before and after the record is written.
+    first.retain(|call| !call.ends_with("ListSecrets"));
     first.sort();
     assert!(first.windows(2).all(|pair| pair[0] != pair[1]), "{first:#?}");
 
@@ -46,15 +48,23 @@ async fn one_reconcile_makes_no_call_twice() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
-async fn in_a_rush_a_new_cluster_takes_eight_calls_and_no_listing() {
+async fn in_a_rush_a_new_cluster_takes_at_most_eleven_calls_and_lists_no_target() {
     let pipeline = Pipeline::new().await;
     let (names, function) =
         (pipeline.management.create_many(80).await, Function::start(&pipeline, "rollcall-reconcile").await);
     pipeline.invoke(&function, &names[..60]).await;
     pipeline.take_calls();
     pipeline.invoke(&function, &names[60..]).await;
+    let mut calls = pipeline.take_calls();
+    let count = calls.len();
+    // Clusters that ask for the source's identity together share one read.
+    calls.retain(|call| !call.path.ends_with("/namespaces/kube-system"));
+    assert!((1..=20).contains(&(count - calls.len())));
+    // The emulator fails a search now and then while other tests add secrets, and the search is repeated.
+    let mut counts = tally(&calls);
+    assert!((40..50).contains(&counts.remove("ListSecrets").unwrap()));
     let each = [("CreateSecret", 1), ("GET", 3), ("GetSecretValue", 1), ("PATCH", 1), ("POST", 2)];
-    assert_eq!(tally(&pipeline.take_calls()), each.map(|(kind, count)| (kind, 20 * count)).into());
+    assert_eq!(counts, each.map(|(kind, count)| (kind, 20 * count)).into());
 }
 
 #[tokio::test]

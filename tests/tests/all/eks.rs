@@ -135,12 +135,14 @@ async fn minting_on_eks_needs_an_allowed_role_and_the_clusters_own_endpoint() {
         json!({"exec": {"command": "aws", "args": ["eks", "get-token", "--cluster-name", "main", "--role-arn", ROLE]}});
     install.add_cluster("prod", &Workload { user: user.clone(), ..way.clone() });
     assert!(install.run(&["sync"]).await.expect(1).stdout.contains("role-not-allowed"));
+    assert_eq!(front.calls().len(), 0);
 
     install.config["eks"]["allowedRoles"] = json!(["arn:aws:iam::*:role/fleet-*"]);
     let (impostor, elsewhere) = ApiServer::first().proxied().await;
     install.add_cluster("prod", &Workload { user: user.clone(), ..elsewhere });
     assert!(install.run(&["sync"]).await.expect(1).stdout.contains("server-refused"));
-    assert_eq!((front.calls().len(), impostor.calls().len()), (0, 0));
+    assert_eq!(impostor.calls().len(), 0);
+    assert!(front.calls().iter().all(|call| call.method != "POST"), "the first kubeconfig's account is only cleared");
 
     install.add_cluster("prod", &Workload { user, ..way });
     install.run(&["sync"]).await.expect(0);

@@ -2,8 +2,10 @@
 //! The ignored tests need the stack or the built programs, which `make test` provides.
 #![allow(clippy::unwrap_used)]
 
+mod absence;
 mod accounts;
 mod adapters;
+mod adoption;
 mod argocd;
 mod blueprint_ownership;
 mod calls;
@@ -20,8 +22,10 @@ mod gitops;
 mod isolation;
 mod kkp;
 mod leaks;
+mod liveness;
 mod lookups;
 mod lost_steps;
+mod names;
 mod operator;
 mod outputs;
 mod outside_text;
@@ -38,10 +42,11 @@ mod rest_targets;
 mod roles;
 mod secrets_manager;
 mod service_account;
-mod simulation;
+mod shared_platform;
 mod stores;
 mod sweep;
 mod terraform_cloud;
+mod token_life;
 mod webhook;
 mod worker;
 

@@ -41,7 +41,8 @@ async fn adopt_patches_capi2argos_secret_in_place() {
         (2, &before[0], "cluster-prod", before[1].uid())
     );
     assert_eq!(pipeline.entry_with("arn:aws:eks:x/prod", workload.token()).await, after[1]);
-    assert!(["addon", "env", "cluster.x-k8s.io/tier"].iter().all(|key| after[1].labels().contains_key(*key)));
+    let copied = ["addon", "env", "cluster.x-k8s.io/tier"].map(|key| after[1].labels().contains_key(key));
+    assert_eq!(copied, [true, true, false], "a marker alone copies no system key");
 
     adopt(&["any", "--yes"]).await.expect(0);
     pipeline.run(&["sync", "--wait"]).await.expect(0);

@@ -9,6 +9,7 @@ use rollcall_clients::kubernetes::Resource;
 use rollcall_engine::Scope;
 use rollcall_engine::queue::{MemoryQueue, Queue, Queues};
 use rollcall_tests::credentials::{Workload, base64};
+use rollcall_tests::proxy::{Call, Fault};
 use rollcall_tests::{Function, Pipeline, aws};
 use serde_json::json;
 
@@ -89,6 +90,13 @@ async fn a_scheduled_sweep_reads_changed_and_damaged_workspaces_and_a_rotating_s
     assert!(rounds.iter().filter(|keys| keys.contains(&case.id)).count() <= 4);
     assert!(idle.iter().all(|id| rounds.iter().filter(|keys| keys.contains(id)).count() == 1));
     assert!(case.cloud.proxy.take().iter().all(|call| call.path.starts_with("/api/v2/organizations/acme/workspaces?")));
+
+    let rotated = case.workload.rotated();
+    case.cloud.state().apply(&case.id, json!({"kubeconfig": rotated.kubeconfig()}));
+    case.registry.proxy.fail(usize::MAX, Call::is_write, Fault::status(403));
+    assert_eq!(case.sync().await, ["forbidden"]);
+    case.registry.proxy.heal();
+    assert!(sweep().await.contains(&case.id) && sweep().await.contains(&case.id), "its entry missed a rotation");
 
     case.registry.state().clusters.clear();
     assert!(sweep().await.contains(&case.id) && sweep().await.contains(&case.id), "its entry is gone");

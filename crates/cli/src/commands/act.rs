@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use jiff::Timestamp;
 use rollcall_core::plan::Auth;
-use rollcall_core::{Action, Event, EventReason, Outcome};
+use rollcall_core::{Action, ClusterState, Event, EventReason, Outcome, Reason, TargetOutcome};
 use rollcall_engine::Mode;
 
 use super::Invocation;
@@ -20,6 +20,8 @@ struct Order<'a> {
     label: Option<&'a str>,
     /// Whether a plan is one that this command is about.
     concerns: fn(&Outcome) -> bool,
+    /// Whether a plan that it is not about is shown all the same, since the operator may expect it to be.
+    skips: fn(&Outcome) -> bool,
     /// What is asked before it is done.
     question: Option<&'a str>,
 }
@@ -31,8 +33,14 @@ pub(super) async fn rotate(call: &Invocation, args: &Rotate) -> Result {
         return Err(usage("no target has `auth: service-account`; rotate a copied credential at its source"));
     }
     let cluster = args.cluster.as_deref();
-    let order =
-        Order { reason: EventReason::Rotate, cluster, label: None, concerns: Outcome::has_change, question: None };
+    let order = Order {
+        reason: EventReason::Rotate,
+        cluster,
+        label: None,
+        concerns: Outcome::has_change,
+        skips: |_| false,
+        question: None,
+    };
     carry_out(call, &order, &args.care).await
 }
 
@@ -45,6 +53,7 @@ pub(super) async fn adopt(call: &Invocation, args: &Adopt) -> Result {
         cluster: args.cluster.as_deref(),
         label: (args.from == Predecessor::Capi2argo).then_some("capi-to-argocd/owned"),
         concerns: |plan| plan.targets.iter().any(|target| target.action == Action::Adopt),
+        skips: |plan| matches!(plan.state, ClusterState::Frozen | ClusterState::Waiting),
         question: Some("Is their old controller stopped, and shall rollcall take these entries over?"),
     };
     carry_out(call, &order, &args.care).await
@@ -66,6 +75,7 @@ async fn let_go(call: &Invocation, args: &Subject, reason: EventReason, question
         cluster: Some(&args.cluster),
         label: None,
         concerns: Outcome::has_change,
+        skips: |_| false,
         question: Some(question),
     };
     carry_out(call, &order, &args.care).await
@@ -95,7 +105,11 @@ async fn carry_out(call: &Invocation, order: &Order<'_>, care: &Care) -> Result 
     };
     let mut plan = call.handle(survey.clusters.iter().map(event).collect(), Mode::DryRun).await;
     let is_meant = |it: &Outcome| survey.clusters.iter().any(|meant| meant.id == it.id);
-    plan.clusters.retain(|it| is_meant(it) && (order.cluster.is_some() || (order.concerns)(it) || it.has_failure()));
+    let is_shown = |plan: &Outcome| (order.concerns)(plan) || (order.skips)(plan) || plan.has_failure();
+    plan.clusters.retain(|it| is_meant(it) && (order.cluster.is_some() || is_shown(it)));
+    if order.reason == EventReason::Rotate && order.cluster.is_some() {
+        report_nothing_to_rotate(call, &mut plan.clusters);
+    }
     plan.problems.extend(survey.problems.iter().cloned());
     let events: Vec<Event> = plan.clusters.iter().filter(|it| (order.concerns)(it)).map(event).collect();
     if care.dry_run || events.is_empty() {
@@ -113,11 +127,26 @@ async fn carry_out(call: &Invocation, order: &Order<'_>, care: &Care) -> Result 
     };
     let count = events.len();
     queues.send(events).await?;
-    if plan.has_failure() {
+    if plan.has_failure() || plan.clusters.iter().any(order.skips) {
         output::note(&output::report(&plan, Tense::Planned));
     }
     call.show_enqueued(count);
     Ok(Exit::failed_if(plan.has_failure()))
+}
+
+/// A cluster that was named, and has no entry with a token, is no success.
+fn report_nothing_to_rotate(call: &Invocation, plans: &mut [Outcome]) {
+    let has_token = |target: &TargetOutcome| {
+        let config = call.app.config.targets.get(&target.target);
+        config.is_some_and(|config| config.policy().auth == Auth::ServiceAccount) && target.action.is_change()
+    };
+    if plans.iter().any(|plan| plan.has_failure() || plan.record.is_change() || plan.targets.iter().any(has_token)) {
+        return;
+    }
+    for plan in plans {
+        plan.problems.push(Reason::RotationSkipped.because("no target holds a token that was issued for the cluster"));
+        *plan = plan.clone().settled();
+    }
 }
 
 pub(super) fn confirm(plan: &str, question: &str) -> Result<()> {

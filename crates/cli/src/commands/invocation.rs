@@ -73,8 +73,13 @@ impl Invocation {
         if let Some(clusters) = clusters {
             let (known, left): (Vec<_>, Vec<_>) =
                 clusters.iter().partition(|id| self.app.config.sources.contains_key(&id.origin.source));
-            let mut report =
-                self.handle(known.iter().map(|id| self.event(id, EventReason::Changed)).collect(), mode).await;
+            // A cluster that is named in its event is looked for in the targets even if its record is lost.
+            let hint = |id: &&ClusterId| {
+                let mut event = self.event(id, EventReason::Changed);
+                event.clusters = vec![id.cluster.clone()];
+                event
+            };
+            let mut report = self.handle(known.iter().map(hint).collect(), mode).await;
             // A worker refuses a mere hint for a source that has left the config, but its clusters can be shown.
             for id in left {
                 report

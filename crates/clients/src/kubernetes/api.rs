@@ -50,6 +50,12 @@ impl Kube {
         Ok(Self(Arc::new(Way::Direct(client_for(access)?))))
     }
 
+    /// For the simulation, whose API server is in memory.
+    #[doc(hidden)]
+    pub fn over(client: Client) -> Self {
+        Self(Arc::new(Way::Direct(client)))
+    }
+
     pub async fn client(&self) -> Result<Client> {
         match &*self.0 {
             Way::Configured(connection, context, cached) => cached.get(connection.client(context)).await,

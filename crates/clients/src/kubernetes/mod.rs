@@ -11,6 +11,7 @@ mod object;
 mod permission;
 mod refusal;
 mod transport;
+mod watching;
 
 pub use api::{Kube, problem_of};
 pub use connection::Connection;
@@ -19,3 +20,4 @@ pub use custom::{Condition, definition, structural_schema};
 pub use lease::Lease;
 pub use listing::WatchEvent;
 pub use object::{Object, Resource};
+pub use watching::watch_problem;

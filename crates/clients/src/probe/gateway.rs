@@ -35,6 +35,12 @@ struct RancherError {
     message: String,
 }
 
+/// An error of Rancher's authentication.
+#[derive(Deserialize)]
+struct RancherRefusal {
+    message: String,
+}
+
 /// An error of a gateway that is itself a Kubernetes API.
 #[derive(Deserialize)]
 struct Status {
@@ -62,6 +68,11 @@ pub(super) async fn ask(endpoint: &Endpoint, credential: Option<&Credential>) ->
     let stream = TlsConnector::from(Arc::new(config)).connect(server.tls_name, stream).await;
     let stream = stream.map_err(|error| failed(&error))?;
     let (status, body) = get_version(stream, &url, credential).await.map_err(|error| failed(&*error))?;
+    if status == StatusCode::UNAUTHORIZED
+        && credential.is_some_and(|credential| went_with_its_cluster(credential, &body))
+    {
+        return Ok(Liveness::Silent);
+    }
     judge(status, &body, url.path().trim_end_matches('/'))
 }
 
@@ -89,6 +100,16 @@ async fn get_version(
         Ok((head.status, Limited::new(body, MAX_REPLY_BYTES).collect().await?.to_bytes()))
     };
     tokio::join!(exchange, connection).0
+}
+
+/// The token that Rancher puts in a provisioning Cluster's `<name>-kubeconfig` is named after a user made for that one
+/// cluster, `u-…`. It has no lifetime, and is deleted with the cluster (pkg/provisioningv2/kubeconfig/manager.go in
+/// rancher/rancher). So when Rancher itself no longer knows it, the cluster is gone.
+fn went_with_its_cluster(credential: &Credential, body: &[u8]) -> bool {
+    let Credential::Token(token) = credential else { return false };
+    let is_clusters_own = token.expose().split_once(':').is_some_and(|(name, _)| name.starts_with("u-"));
+    let is_ranchers_reply = |refusal: RancherRefusal| refusal.message.ends_with("must authenticate");
+    is_clusters_own && serde_json::from_slice(body).is_ok_and(is_ranchers_reply)
 }
 
 fn judge(status: StatusCode, body: &[u8], path: &str) -> Result<Liveness, String> {

@@ -1,67 +1,12 @@
-//! Which credential a target gets, and which one the record keeps.
+//! Which form of the source's credential a target gets, and which one the record keeps.
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Auth, Facts, Need, Render, TargetFacts, TargetPolicy};
-use crate::names::fingerprint;
-use crate::{
-    Access, CloudIdentity, Credential, CredentialKind, Entry, EventReason, Issued, Problem, Reason, Record, Result,
-    Variables,
-};
+use super::{Render, TargetPolicy};
+use crate::{Access, CloudIdentity, Credential, Reason, Record, Result, Variables};
 
 /// Secrets Manager keeps about 100 versions of the last day. This pace makes at most 72.
 const SHORT_LIVED_PACE: SignedDuration = SignedDuration::from_mins(20);
-const FIRST_GENERATION: &str = "0";
-
-pub(super) enum Choice {
-    Copied(Option<Credential>),
-    /// With the failure of a renewal, while the old token still works.
-    Issued(Issued, Option<Problem>),
-    /// The plan has asked for a token.
-    Pending,
-}
-
-pub(super) fn choose(
-    facts: &Facts<'_>,
-    target: &TargetFacts<'_>,
-    access: &Access,
-    variables: &Variables,
-    own: Option<&Entry>,
-    needs: &mut Vec<Need>,
-) -> Result<Choice> {
-    if target.policy.auth == Auth::Auto || target.renderer.accepts().is_empty() {
-        return copied(target.renderer, target.policy, &access.credential, variables, facts.now).map(Choice::Copied);
-    }
-    if !target.renderer.accepts().contains(&CredentialKind::Token) {
-        return Err(Reason::IssueFailed.because("the target, as configured, takes no token"));
-    }
-    if access.endpoint.server.contains("/k8s/clusters/") {
-        return Err(Reason::IssueFailed.because("the server is a proxy that does not pass ServiceAccount tokens on"));
-    }
-    let terms = target.policy.service_account.fingerprint(&access.endpoint);
-    let stored = facts.record.and_then(|record| record.issued.get(target.name));
-    let rotation = facts.command_for(EventReason::Rotate, target.name).map(|command| fingerprint([command.to_json()]));
-    let current = stored.map_or(FIRST_GENERATION, |issued| &issued.generation);
-    let generation = rotation.clone().unwrap_or_else(|| current.into());
-    // An entry that is ahead of the record shows a lagging read, whose token may be revoked.
-    let entry_renew = own.and_then(|entry| entry.mark.as_ref()?.renew);
-    let usable = stored.filter(|it| it.terms == terms && facts.now < it.expires && entry_renew <= Some(it.renew));
-    if let Some(issued) = usable.filter(|it| it.generation == generation && facts.now < it.renew) {
-        return Ok(Choice::Issued(issued.clone(), None));
-    }
-    match (facts.inquiries.tokens.get(target.name), usable) {
-        (Some(Ok(issued)), _) => {
-            let revoking = rotation.is_some() || stored.is_some_and(|old| old.revoking);
-            Ok(Choice::Issued(Issued { revoking, ..issued.clone() }, None))
-        }
-        (Some(Err(problem)), Some(old)) => Ok(Choice::Issued(old.clone(), Some(problem.clone()))),
-        (Some(Err(problem)), None) => Err(problem.clone()),
-        (None, _) => {
-            needs.push(Need::Token { target: target.name.into(), generation, terms });
-            Ok(Choice::Pending)
-        }
-    }
-}
 
 /// The source's credential in a form that lasts and that the target can use.
 pub(super) fn copied(

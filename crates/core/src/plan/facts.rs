@@ -1,13 +1,13 @@
 //! Everything that a plan is made from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Render, TargetPolicy};
 use crate::{
-    ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Incarnation, Issued, Mark, Record, RecordState, Result,
-    Sighting, canonical_server,
+    Cluster, ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Incarnation, Issued, Labels, Mark, Problem,
+    Record, RecordState, Result, Sighting, canonical_server,
 };
 
 /// A redriven command must not act on a fleet that has moved on.
@@ -45,12 +45,24 @@ pub struct TargetFacts<'a> {
 #[derive(Debug, Default)]
 pub struct Inquiries {
     pub holders: BTreeMap<ClusterId, Result<Holder>>,
-    /// The cluster that a holder has now, which may be a later one than its mark speaks of.
+    /// The cluster that an origin has now, which may be a later one than its marks speak of. It is given for each
+    /// holder, and for this very origin while its cluster is not ready; but only where the CA is known.
     pub successors: BTreeMap<ClusterId, Incarnation>,
+    /// What the targets' selectors see of a holder, where its source shows that.
+    pub holder_labels: BTreeMap<ClusterId, Labels>,
+    /// The holders that their source's filter leaves out.
+    pub filtered: BTreeSet<ClusterId>,
+    /// The records with this cluster's name or server, and those that the marks on others' entries name.
+    pub rivals: Option<Result<Vec<Record>>>,
+    /// True if the recorded cluster answers, or if that cannot be told.
     pub handshake: Option<bool>,
-    /// By server.
+    /// The same for earlier clusters, by server.
     pub answering: BTreeMap<String, bool>,
+    /// By server: why it cannot be told.
+    pub doubts: BTreeMap<String, String>,
     pub tokens: BTreeMap<String, Result<Issued>>,
+    /// The source could not be read. Only the tokens in the record are looked after.
+    pub source_failure: Option<Problem>,
 }
 
 /// What a fresh read says of the origin whose mark is on an entry.
@@ -85,18 +97,36 @@ impl<'a> Facts<'a> {
         command.at.is_some_and(|at| self.now.duration_since(at) > COMMAND_LIFE)
     }
 
+    /// An `adopt` is for the cluster that the source showed when it was given, and not for a later one of that name.
+    pub(super) fn is_stale_adoption(&self, command: &Event) -> bool {
+        let is_for_another = |cluster: &Cluster| cluster.incarnation().has_other_uid(command.uid.as_deref());
+        self.is_late(command) || self.cluster().is_some_and(is_for_another)
+    }
+
     pub(super) fn command_for(&self, reason: EventReason, target: &str) -> Option<&'a Event> {
         self.command().filter(|it| it.reason == reason && it.target.as_deref().is_none_or(|only| only == target))
     }
 
-    pub(super) fn own_entries<'t>(&self, target: &'t TargetFacts<'_>) -> impl Iterator<Item = &'t Entry> {
-        target.entries.iter().flatten().filter(|entry| entry.belongs_to(self.instance, self.id))
+    /// The cluster as the source shows it, where it does.
+    pub(super) fn cluster(&self) -> Option<&'a Cluster> {
+        self.sighting?.cluster()
     }
 
-    pub(super) fn own_marks(&self) -> impl Iterator<Item = (&'a str, &'a Entry, &'a Mark)> {
-        self.targets.iter().flat_map(|target| {
-            self.own_entries(target).filter_map(|entry| Some((target.name, entry, entry.mark.as_ref()?)))
-        })
+    /// Adds what a record of format 1 lacks.
+    pub(super) fn completed(&self, mut record: Record) -> Record {
+        record.stable_id = Some(record.stable_id());
+        for name in record.issued.keys() {
+            let terms = self.target(name).map(|target| target.policy.service_account.clone()).unwrap_or_default();
+            record.accounts.entry(name.clone()).or_insert_with(|| [terms.namespace].into());
+        }
+        record
+    }
+
+    /// Every target that could hold an entry was read, and none does.
+    pub(super) fn has_no_entries(&self, record: &Record) -> bool {
+        self.read_every_target()
+            && self.unconfigured_targets(record).next().is_none()
+            && self.own_marks().next().is_none()
     }
 
     /// The record is gone already, and all that is left waits for its finalizers.
@@ -115,28 +145,33 @@ impl<'a> Facts<'a> {
     /// Stands in for a lost record, so that its entries fall under the same rules as any others.
     pub(super) fn record_from_marks(&self) -> Option<Record> {
         let (_, entry, mark) = self.own_marks().next()?;
+        // Only an issued token has a time for its renewal.
+        let account = |(target, _, mark): (&str, _, &Mark)| {
+            let namespace = mark.renew.and(self.target(target))?.policy.service_account.namespace.clone();
+            Some((target.to_owned(), [namespace].into()))
+        };
         Some(Record {
             instance: self.instance.into(),
             id: self.id.clone(),
             incarnation: mark.incarnation.clone(),
+            stable_id: super::draft::stable_id(entry),
             identity: mark.identity.clone(),
             name: pinned_name(entry).into(),
             state: RecordState::Active,
             targets: self.own_marks().map(|(target, ..)| target.into()).collect(),
             issued: BTreeMap::new(),
-            endpoint: Endpoint::new(entry.server()).unwrap_or_default(),
+            accounts: self.own_marks().filter_map(account).collect(),
+            // The mark's own server, in case the entry has been edited.
+            endpoint: Endpoint::new(&mark.server).or_else(|_| Endpoint::new(entry.server())).unwrap_or_default(),
             credential: None,
         })
     }
 
     /// The source has another identity now, and does not show the very cluster that was recorded.
     pub(super) fn source_changed(&self, record: &Record) -> bool {
-        let same_cluster = match self.sighting {
-            Some(Sighting::Present(cluster) | Sighting::Frozen { cluster: Some(cluster), .. }) => {
-                is_same_place(&cluster.access.endpoint, &record.endpoint.server, &record.incarnation.authority)
-            }
-            _ => false,
-        };
+        let same_cluster = self.cluster().is_some_and(|cluster| {
+            is_same_place(&cluster.access.endpoint, &record.endpoint.server, &record.incarnation.authority)
+        });
         !same_cluster && record.identity.as_deref().zip(self.identity).is_some_and(|(then, now)| then != now)
     }
 }

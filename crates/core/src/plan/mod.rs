@@ -1,23 +1,31 @@
 //! Decides, from what was observed of one cluster, what to write. Pure: the same facts give the same plan.
+//!
+//! `decision` chooses one of three plans: `register` for a cluster that is there, `removal` for one that is gone, and
+//! `renewal` for one that must be left as it is. They share the rules for whose an entry is (`ownership`,
+//! `placement`), who has a name (`rivals`), when a cluster counts as another (`replacement`), and `tokens`.
 
 mod credential;
+mod decision;
+mod draft;
 mod facts;
+mod ownership;
 mod placement;
 mod policy;
 mod register;
 mod registration;
 mod removal;
+mod renewal;
+mod replacement;
+mod rivals;
+mod tokens;
 
 use std::collections::BTreeMap;
 
 pub use facts::{Facts, Holder, Inquiries, TargetFacts};
 pub use policy::{Auth, Keep, Render, ServiceAccountTerms, TargetPolicy, View};
-pub use registration::{Wanted, register_alone};
+pub use registration::{Wanted, holds_recorded_access, register_alone};
 
-use crate::{
-    Action, ClusterId, ClusterState, Entry, EventReason, Outcome, Problem, Reason, Record, RecordState, Registration,
-    Sighting, TargetOutcome,
-};
+use crate::{Action, ClusterId, Entry, Outcome, Problem, Reason, Record, Registration, Result, TargetOutcome};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -25,12 +33,22 @@ pub struct Plan {
     pub outcome: Outcome,
     /// What the planner would like to know. Answer, then plan again.
     pub needs: Vec<Need>,
+    /// For each target that needs a token: the entry that is to be written, with a dummy token, and the one that it
+    /// replaces. No token is to be issued for an entry that the target would refuse.
+    pub rehearsals: BTreeMap<String, (Registration, Option<Entry>)>,
+    /// The plan rests on there being no rival records. Search the store, fill [`Inquiries::rivals`], and plan again.
+    /// Do so once more after `before` is stored: only then can a rival see this cluster's claim.
+    pub needs_rivals: bool,
     /// Written ahead of the steps, so that a crash leaves no entry unaccounted for.
     pub before: Option<WriteAhead>,
     /// By target. Each list runs in order and stops at a failure; the lists are independent.
     pub steps: BTreeMap<String, Vec<Step>>,
+    /// The targets whose steps run only once those of some others have succeeded, as in a hand-over.
+    pub waits_for: BTreeMap<String, Vec<String>>,
     /// Done only once every step has succeeded.
     pub after: Option<Closing>,
+    /// The plan only makes room for the cluster that the source shows. Once it is done, reconcile again.
+    pub has_sequel: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +67,7 @@ pub enum Step {
     Remove(Box<Entry>),
     /// Drop the mark and keep the entry.
     Release(Box<Entry>),
-    /// End the target's issued tokens, but for one generation.
+    /// End the target's issued tokens, but for one generation. With none to keep, its account goes too.
     Revoke {
         keep: Option<String>,
     },
@@ -65,86 +83,24 @@ pub enum Closing {
 pub enum Need {
     /// Does this other origin still hold its cluster?
     Holder(ClusterId),
-    /// Does the recorded server still complete a TLS handshake?
+    /// May the recorded cluster still be alive?
     Handshake,
-    /// Does this server, of a cluster whose name has passed to another, still complete one?
+    /// May the cluster that was registered at this server, before its origin showed another, still be alive?
     Answering(String),
-    /// A ServiceAccount token for a target.
+    /// A ServiceAccount token for a target. This need is a write: it is met only after `before` is stored.
     Token { target: String, generation: String, terms: String },
 }
 
 pub fn plan(facts: &Facts<'_>) -> Plan {
     let mut plan = Plan::new(facts);
-    let known = facts.record.cloned().or_else(|| facts.record_from_marks());
+    let known = facts.record.map(|record| facts.completed(record.clone())).or_else(|| facts.record_from_marks());
     if let Some(record) = &known {
         plan.describe(record);
     }
-    decide(facts, known, &mut plan);
+    decision::decide(facts, known, &mut plan);
+    tokens::report_skipped_rotations(facts, &mut plan);
     plan.outcome = plan.outcome.settled();
     plan
-}
-
-/// The removal rules, in their order of precedence.
-fn decide(facts: &Facts<'_>, known: Option<Record>, plan: &mut Plan) {
-    if known.as_ref().is_some_and(|record| record.instance != facts.instance) {
-        return plan.note(Reason::RecordForeign.because("the record belongs to another instance"));
-    }
-    if let Some(command) = facts.command().filter(|it| matches!(it.reason, EventReason::Remove | EventReason::Release))
-    {
-        return removal::by_command(facts, command, known, plan);
-    }
-    if facts.command().is_some_and(|it| it.reason == EventReason::Adopt && facts.is_late(it)) {
-        plan.note(Reason::CommandStale.because("the command is over an hour old"));
-    }
-    let Some(sighting) = facts.sighting else {
-        return plan
-            .note(Reason::SourceUnknown.because(format!("source `{}` is not in the config", facts.id.origin.source)));
-    };
-    if let Some(record) = known.as_ref().filter(|record| facts.source_changed(record)) {
-        plan.outcome.name = Some(record.name.clone());
-        return plan.note(Reason::SourceChanged.because("the source is not the system that this record was made from"));
-    }
-    let has_other_uid =
-        |uid: &Option<String>| known.as_ref().is_some_and(|it| it.incarnation.has_other_uid(uid.as_deref()));
-    let was_deleted = known.as_ref().is_some_and(|record| removal::was_deleted(facts, record));
-    match sighting {
-        Sighting::Present(cluster) => register::present(facts, cluster, known.as_ref(), plan),
-        Sighting::Frozen { freeze, uid, cluster } => {
-            plan.outcome.state = ClusterState::Frozen;
-            plan.note(freeze.why.clone());
-            match (known.as_ref(), cluster) {
-                (Some(record), Some(cluster)) if !record.incarnation.differs(&cluster.incarnation()) => {
-                    register::frozen(facts, cluster, record, plan);
-                }
-                _ if !has_other_uid(uid) => no_longer_missing(facts, plan),
-                _ => {}
-            }
-        }
-        // The name has passed to another cluster. A new uid with an unreadable kubeconfig does not show
-        // that: it may be the recorded cluster, restored from a backup.
-        Sighting::Unusable { uid, problem }
-            if has_other_uid(uid) && (was_deleted || problem.reason == Reason::NotReady) =>
-        {
-            plan.note(problem.clone());
-            removal::absent(facts, known, plan);
-        }
-        // Most workspaces never had a cluster.
-        Sighting::Unusable { problem, .. } if known.is_none() && problem.reason == Reason::OutputsUnsettled => {}
-        Sighting::Unusable { uid, problem } => {
-            plan.outcome.uid = plan.outcome.uid.take().or(uid.clone());
-            plan.outcome.state = ClusterState::Waiting;
-            plan.note(problem.clone());
-            no_longer_missing(facts, plan);
-        }
-        Sighting::Gone { uid } if !has_other_uid(uid) => removal::proven(facts, known, plan),
-        Sighting::Gone { .. } | Sighting::Absent => removal::absent(facts, known, plan),
-    }
-}
-
-fn no_longer_missing(facts: &Facts<'_>, plan: &mut Plan) {
-    if let Some(record) = facts.record.filter(|record| matches!(record.state, RecordState::Missing { .. })) {
-        plan.store_first(facts, Record { state: RecordState::Active, ..record.clone() });
-    }
 }
 
 impl Plan {
@@ -170,11 +126,30 @@ impl Plan {
                 ..Default::default()
             });
         }
-        Self { outcome, needs: Vec::new(), before: None, steps: BTreeMap::new(), after: None }
+        Self {
+            outcome,
+            needs: Vec::new(),
+            rehearsals: BTreeMap::new(),
+            needs_rivals: false,
+            before: None,
+            steps: BTreeMap::new(),
+            waits_for: BTreeMap::new(),
+            after: None,
+            has_sequel: false,
+        }
     }
 
     pub fn writes_nothing(&self) -> bool {
         self.before.is_none() && self.steps.is_empty() && self.after.is_none()
+    }
+
+    /// Whether the target is to get a new entry, or to finish one that its platform has yet to see.
+    pub fn creates_in(&self, target: &str) -> bool {
+        let creates = |step: &Step| match step {
+            Step::Write { previous, .. } => previous.as_deref().is_none_or(placement::is_staged),
+            _ => false,
+        };
+        self.steps.get(target).into_iter().flatten().any(creates)
     }
 
     fn describe(&mut self, record: &Record) {
@@ -196,17 +171,34 @@ impl Plan {
         self.steps.entry(target.into()).or_default().push(step);
     }
 
+    fn remove(&mut self, target: &str, entry: &Entry) {
+        self.push(target, Step::Remove(Box::new(entry.clone())));
+        self.report(target, |outcome| outcome.action = Action::Remove);
+    }
+
+    fn report_failure(&mut self, target: &str, result: Result<()>) {
+        if let Err(problem) = result {
+            self.outcome.target(target).problem = Some(problem);
+        }
+    }
+
     fn store_first(&mut self, facts: &Facts<'_>, record: Record) {
         if facts.record == Some(&record) {
             return;
         }
-        let refresh_only = facts.record.is_some_and(|old| {
-            let revokes = record.issued.values().any(|issued| issued.revoking);
-            !revokes
-                && *old == Record { credential: old.credential.clone(), issued: old.issued.clone(), ..record.clone() }
-        });
-        self.outcome.record = if facts.record.is_some() { Action::Update } else { Action::Create };
-        self.before = Some(WriteAhead { record, refresh_only });
+        let Some(stored) = facts.record else {
+            self.outcome.record = Action::Create;
+            self.before = Some(WriteAhead { record, refresh_only: false });
+            return;
+        };
+        let stored = facts.completed(stored.clone());
+        // Completing a record of format 1 is no news to the operator.
+        if stored != record {
+            self.outcome.record = Action::Update;
+        }
+        let revokes = record.issued.values().any(|issued| issued.revoking || issued.is_retired());
+        let refreshed = Record { credential: record.credential.clone(), issued: record.issued.clone(), ..stored };
+        self.before = Some(WriteAhead { refresh_only: !revokes && refreshed == record, record });
     }
 
     fn store_last(&mut self, facts: &Facts<'_>, record: Record) {

@@ -114,6 +114,12 @@ pub trait Render: Send + Sync {
         "custom"
     }
 
+    /// Whether an entry's CA cannot be read back. The mark then holds it, so that even with the record lost the cluster
+    /// can be told from another at its address.
+    fn hides_ca(&self) -> bool {
+        false
+    }
+
     /// The credentials that it can use. None at all means that it is given no credential.
     fn accepts(&self) -> &[CredentialKind];
 

@@ -7,7 +7,13 @@ use jiff::Timestamp;
 use super::credential::copied;
 use super::facts::is_same_server;
 use super::{Keep, Render, TargetPolicy, View};
-use crate::{Cluster, ClusterId, Credential, Entry, EntryState, Issued, Labels, Mark, OwnedKeys, Registration, Result};
+use crate::{
+    Cluster, ClusterId, Credential, Endpoint, Entry, EntryState, Issued, Labels, Mark, OwnedKeys, Record, Registration,
+    Result, Variables,
+};
+
+/// Enough for a CA and its successor. A bundle of public roots stays out of the mark.
+const MAX_MARKED_CA_BYTES: usize = 4096;
 
 /// One cluster, as wanted in one target.
 pub struct Wanted<'a> {
@@ -32,6 +38,13 @@ pub fn register_alone(wanted: &Wanted<'_>, now: Timestamp) -> Result<(Registrati
 }
 
 impl Wanted<'_> {
+    /// A server that is chosen by `tls-server-name` may show another certificate to a probe that lacks the name.
+    fn marked_ca(&self, endpoint: &Endpoint) -> Option<String> {
+        let is_useful = self.renderer.hides_ca() && endpoint.tls_server_name.is_none();
+        let pem = endpoint.ca.as_ref()?.pem();
+        (is_useful && pem.len() <= MAX_MARKED_CA_BYTES).then(|| pem.into())
+    }
+
     pub(super) fn registration(
         &self,
         credential: Option<Credential>,
@@ -73,6 +86,9 @@ impl Wanted<'_> {
         };
         let mark = Mark {
             incarnation: self.cluster.incarnation(),
+            target_type: Some(self.renderer.target_type().into()),
+            proxied: endpoint.proxy_url.is_some(),
+            ca: self.marked_ca(&endpoint),
             name: self.name.into(),
             server: endpoint.server.clone(),
             identity: self.identity.map(str::to_owned),
@@ -85,6 +101,39 @@ impl Wanted<'_> {
         };
         Ok(Registration { mark, endpoint, credential, content, dropped, direct: self.cluster.access.clone() })
     }
+}
+
+/// Whether an entry that was given a copy of the source's credential has the one that the record holds. If not, a write
+/// to the target was lost. Cloud logins and issued tokens are not compared.
+pub fn holds_recorded_access(record: &Record, mark: &Mark, renderer: &dyn Render, now: Timestamp) -> bool {
+    let Some(stored) = &record.credential else { return true };
+    if !is_same_server(&mark.server, &record.endpoint.server) || mark.incarnation != record.incarnation {
+        return false;
+    }
+    if mark.renew.is_some() || matches!(stored, Credential::Cloud { .. }) {
+        return true;
+    }
+    let variables = &Variables::any();
+    let rendered = copied(renderer, &TargetPolicy::default(), stored, variables, now).and_then(|credential| {
+        renderer.render(&View {
+            name: &mark.name,
+            endpoint: &Endpoint { server: mark.server.clone(), ..record.endpoint.clone() },
+            credential: credential.as_ref(),
+            labels: &Labels::new(),
+            annotations: &Labels::new(),
+            variables,
+            location: None,
+        })
+    });
+    // A credential that the target cannot take is no lost write.
+    rendered.ok().is_none_or(|content| content.connection == mark.connection)
+}
+
+/// Whether the write would only add to a mark of format 1 what that lacks.
+pub(super) fn is_completion(wanted: &Registration, entry: &Entry) -> bool {
+    let as_format_1 =
+        Mark { target: None, target_type: None, stable_id: None, proxied: false, ca: None, ..wanted.mark.clone() };
+    entry.mark.as_ref() == Some(&as_format_1) && changes(wanted, entry) == ["mark"]
 }
 
 /// Empty when the entry needs no write.

@@ -19,7 +19,9 @@ fn record() -> Record {
         instance: "main".into(),
         id: Origin::new("mgmt", "default/prod").cluster("east"),
         incarnation: Incarnation { uid: Some("1".into()), authority: endpoint().authority() },
+        stable_id: Some("0123456789e01234".into()),
         identity: Some("mgmt-1".into()),
+        accounts: [("on".into(), ["kube-system".into()].into())].into(),
         name: "prod".into(),
         state: RecordState::Active,
         targets: ["on".into(), "123".into()].into(),
@@ -100,7 +102,9 @@ extensions:
     let expected = Record {
         incarnation: Incarnation { uid: Some("1".into()), authority: Some("f00d".into()) },
         state: RecordState::Missing { since: start() },
+        stable_id: None,
         issued: [].into(),
+        accounts: [].into(),
         endpoint: Endpoint { ca: None, ..endpoint() },
         credential: Some(token("abc")),
         ..record()

@@ -1,32 +1,57 @@
 //! One attempt at one cluster: read its entries, plan, apply.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
-use rollcall_core::plan::{Facts, Inquiries, TargetFacts, plan};
-use rollcall_core::{Cluster, ClusterId, Event, EventReason, Observation, Outcome, Reason, Record, Sighting};
+use jiff::Timestamp;
+use rollcall_core::plan::{Closing, Facts, Inquiries, Plan, TargetFacts, plan};
+use rollcall_core::{
+    Action, Cluster, ClusterId, Event, EventReason, Observation, Outcome, Problem, Reason, Record, Sighting,
+};
 
 use super::Mode;
-use crate::store::Loaded;
+use super::apply::abandoned;
+use crate::guarded::Guarded;
+use crate::store::{Loaded, Tag};
 use crate::{Engine, Query};
+
+/// A claim, its withdrawal, a token and its revocation each take one. More would mean that the plans go in a circle.
+const MOST_WRITES_AHEAD: usize = 6;
 
 #[derive(Clone, Copy)]
 pub(super) struct Job<'a> {
     pub engine: &'a Engine,
     pub id: &'a ClusterId,
     pub observation: Option<&'a Observation>,
+    /// Why there is no observation of a source that is in the config.
+    pub source_failure: Option<&'a Problem>,
     pub events: &'a [Event],
     pub mode: Mode,
 }
 
+/// All that is known of the cluster so far.
+pub(super) struct Knowledge<'a> {
+    pub loaded: Loaded,
+    pub targets: Vec<TargetFacts<'a>>,
+    /// The names under which the targets were read.
+    pub names_read: Vec<Option<String>>,
+    pub inquiries: Inquiries,
+    /// What the store has been searched for since the record was last written.
+    pub searched: BTreeSet<Tag>,
+    /// The record is older than this attempt.
+    pub had_record: bool,
+    /// The last search showed this cluster's own record, and so every record that is older.
+    pub is_findable: bool,
+    pub now: Timestamp,
+}
+
 impl<'a> Job<'a> {
-    fn sighting(&self) -> Option<&'a Sighting> {
+    pub(super) fn sighting(&self) -> Option<&'a Sighting> {
         self.observation.map(|observation| observation.of(&self.id.cluster))
     }
 
     pub(super) fn cluster(&self) -> Option<&'a Cluster> {
-        match self.sighting()? {
-            Sighting::Present(cluster) | Sighting::Frozen { cluster: Some(cluster), .. } => Some(cluster),
-            _ => None,
-        }
+        self.sighting()?.cluster()
     }
 
     /// The one target that all the events ask for.
@@ -35,63 +60,108 @@ impl<'a> Job<'a> {
         self.events.iter().all(|event| event.target.as_deref() == Some(first)).then_some(first)
     }
 
-    pub(super) async fn run(self, mut loaded: Loaded) -> Outcome {
-        let engine = self.engine;
-        let (record, now) = (loaded.record.clone(), (engine.clock)());
-        let plan_with = |targets: &[TargetFacts<'_>], inquiries: &Inquiries, location: Option<&str>| {
-            plan(&Facts {
-                instance: &engine.instance,
-                id: self.id,
-                sighting: self.sighting(),
-                identity: self.observation.and_then(|observation| observation.identity.as_deref()),
-                events: self.events,
-                record: record.as_ref(),
-                location,
-                targets,
-                inquiries,
-                grace: engine.removal.grace.0,
-                spare_replaced: engine.removal.spare_replaced,
-                now,
-            })
-        };
-        let (mut name, mut may_reread) = (self.likely_name(record.as_ref()), true);
-        let mut targets = self.read_targets(record.as_ref(), name.as_deref()).await;
-        let mut inquiries = Inquiries::default();
-        let mut planned = loop {
-            let planned = plan_with(&targets, &inquiries, loaded.location.as_deref());
-            if self.inquire(&planned.needs, record.as_ref(), &mut inquiries).await {
-                continue;
-            }
-            // A replacement or a takeover brings another name, for which other entries may be in the way.
-            if self.cluster().is_none() || planned.outcome.name == name || !std::mem::take(&mut may_reread) {
-                break planned;
-            }
-            name = planned.outcome.name;
-            targets = self.read_targets(record.as_ref(), name.as_deref()).await;
-        };
-        let mut outcome = match self.mode {
-            Mode::DryRun => planned.outcome,
-            Mode::Apply => {
-                let is_gone = matches!(self.sighting(), Some(Sighting::Absent | Sighting::Gone { .. }));
-                if is_gone && record.is_none() && loaded.location.is_some() && planned.writes_nothing() {
-                    // A removal was cut short between the tombstone and its deletion.
-                    planned.after = Some(rollcall_core::plan::Closing::Forget);
-                }
-                self.apply(planned, &mut loaded, |location| plan_with(&targets, &inquiries, Some(location))).await
-            }
-        };
+    pub(super) async fn run(self, loaded: Loaded) -> Outcome {
+        let (mut outcome, has_sequel) = self.attempt(loaded).await;
+        if has_sequel && outcome.record == Action::Remove && self.mode == Mode::Apply {
+            // The earlier cluster's record has just gone, whatever a lagging read would show.
+            let (sequel, _) = self.attempt(Loaded::default()).await;
+            outcome = replaced(&outcome, sequel);
+        }
         if let Some(only) = self.only_target() {
             outcome.targets.retain(|target| target.target == only);
         }
         outcome
     }
 
-    fn likely_name(&self, record: Option<&Record>) -> Option<String> {
-        let offered = self.cluster().map(|cluster| cluster.name.as_str());
-        record.and_then(Record::pinned_name).or(offered).or(record.map(|it| it.name.as_str())).map(str::to_owned)
+    /// Plans again after each thing that is learnt or stored, until only the targets are left to write.
+    async fn attempt(&self, loaded: Loaded) -> (Outcome, bool) {
+        let mut known = self.observe(loaded).await;
+        let mut stored = if known.loaded.record.is_some() { Action::Unchanged } else { Action::None };
+        let mut writes_ahead = 0;
+        // A failed write that only refreshes a credential does not hold up the targets.
+        let mut failed_refresh = None;
+        loop {
+            let mut plan = self.plan(&known);
+            if self.inquire(&plan, &mut known).await {
+                continue;
+            }
+            if self.mode == Mode::DryRun {
+                return (plan.outcome, false);
+            }
+            if let Some(ahead) = plan.before.take().filter(|ahead| !ahead.refresh_only || failed_refresh.is_none()) {
+                writes_ahead += 1;
+                let written = match writes_ahead {
+                    ..=MOST_WRITES_AHEAD => self.engine.records.put(ahead.record, &mut known.loaded).await,
+                    _ => Err(Reason::Conflict.because("the record does not come to rest")),
+                };
+                match written {
+                    Ok(()) => {
+                        stored = written_as(stored, plan.outcome.record);
+                        failed_refresh = None;
+                        if !ahead.refresh_only {
+                            known.forget_rivals();
+                        }
+                    }
+                    // After a conflict, though, the plan rests on a record that is out of date.
+                    Err(problem) if ahead.refresh_only && problem.reason != Reason::Conflict => {
+                        failed_refresh = Some(problem);
+                    }
+                    Err(problem) => return (abandoned(plan, stored, problem), false),
+                }
+                continue;
+            }
+            if self.issue_tokens(&plan, &mut known).await {
+                continue;
+            }
+            if self.is_left_as_tombstone(&known.loaded) && plan.writes_nothing() {
+                plan.after = Some(Closing::Forget);
+            }
+            let has_sequel = plan.has_sequel;
+            return (self.apply(plan, known, stored, failed_refresh).await, has_sequel);
+        }
     }
 
-    async fn read_targets(&self, record: Option<&Record>, name: Option<&str>) -> Vec<TargetFacts<'a>> {
+    async fn observe(&self, loaded: Loaded) -> Knowledge<'a> {
+        let record = loaded.record.as_ref();
+        let offered = self.cluster().map(|cluster| cluster.name.as_str());
+        let name = record.and_then(Record::pinned_name).or(offered).or(record.map(|record| record.name.as_str()));
+        let now = (self.engine.clock)();
+        Knowledge {
+            targets: self.read_targets(record, name).await,
+            names_read: vec![name.map(str::to_owned)],
+            inquiries: Inquiries { source_failure: self.source_failure.cloned(), ..Inquiries::default() },
+            searched: BTreeSet::new(),
+            had_record: record.is_some(),
+            is_findable: false,
+            loaded,
+            now,
+        }
+    }
+
+    fn plan(&self, known: &Knowledge<'_>) -> Plan {
+        plan(&Facts {
+            instance: &self.engine.instance,
+            id: self.id,
+            sighting: self.sighting(),
+            identity: self.observation.and_then(|observation| observation.identity.as_deref()),
+            events: self.events,
+            record: known.loaded.record.as_ref(),
+            location: known.loaded.location(),
+            targets: &known.targets,
+            inquiries: &known.inquiries,
+            grace: self.engine.removal.grace.0,
+            spare_replaced: self.engine.removal.spare_replaced,
+            now: known.now,
+        })
+    }
+
+    /// A removal was cut short between the tombstone and its deletion.
+    fn is_left_as_tombstone(&self, loaded: &Loaded) -> bool {
+        let is_gone = matches!(self.sighting(), Some(Sighting::Absent | Sighting::Gone { .. }));
+        is_gone && loaded.record.is_none() && loaded.location().is_some()
+    }
+
+    pub(super) async fn read_targets(&self, record: Option<&Record>, name: Option<&str>) -> Vec<TargetFacts<'a>> {
         let is_named = self.events.iter().any(|event| event.clusters.contains(&self.id.cluster));
         let is_ending = matches!(self.sighting(), Some(Sighting::Gone { .. }))
             || self.events.iter().any(|event| event.reason.is_command() || event.reason == EventReason::Deleted);
@@ -103,7 +173,7 @@ impl<'a> Job<'a> {
                 id: self.id.clone(),
                 name: name.map(str::to_owned),
                 server: self.cluster().map(|cluster| cluster.access.endpoint.server.clone()),
-                expected: record.map_or(is_named, |record| record.targets.contains(&target.name)),
+                expected: record.map_or(is_named, |record| self.expects_entry(record, target)),
             };
             let entries = match self.only_target() {
                 Some(only) if only != target.name => Err(Reason::Filtered.because("another target was asked for")),
@@ -114,4 +184,36 @@ impl<'a> Job<'a> {
         });
         join_all(reads).await
     }
+
+    /// The record lists the target, or another of its type from which the cluster may be about to pass to it.
+    fn expects_entry(&self, record: &Record, target: &Guarded) -> bool {
+        let selects = |target: &Guarded| {
+            self.cluster().is_some_and(|cluster| target.policy.selector.matches(&cluster.variables.labels))
+        };
+        let may_hand_over = |other: &Guarded| {
+            record.targets.contains(&other.name)
+                && other.target.target_type() == target.target.target_type()
+                && !selects(other)
+        };
+        record.targets.contains(&target.name) || selects(target) && self.engine.targets.iter().any(may_hand_over)
+    }
+}
+
+/// What has happened to the record after one more write. A write on the way to its removal is an update.
+fn written_as(so_far: Action, planned: Action) -> Action {
+    match (so_far, planned) {
+        (Action::None | Action::Create, _) => Action::Create,
+        (_, Action::Unchanged) => so_far,
+        _ => Action::Update,
+    }
+}
+
+/// The removal of an earlier cluster and the registration of its successor, told as one change.
+fn replaced(removal: &Outcome, mut registration: Outcome) -> Outcome {
+    for removed in removal.targets.iter().filter(|target| target.action == Action::Remove) {
+        let target = registration.target(&removed.target);
+        target.action = if target.action == Action::Create { Action::Replace } else { Action::Remove };
+    }
+    registration.record = if registration.record == Action::Create { Action::Update } else { Action::Remove };
+    registration
 }

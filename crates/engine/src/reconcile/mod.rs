@@ -3,8 +3,10 @@
 mod apply;
 mod cluster;
 mod inquire;
+mod liveness;
 mod log;
 mod origin;
+mod tokens;
 
 use rollcall_clients::retry::Backoff;
 use rollcall_core::{Event, Origin, Outcome, Problem, Reason};

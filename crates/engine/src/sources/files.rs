@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::capi::Capi;
-use super::kubernetes::Kind;
+use super::kubernetes::{Inspection, Kind};
 use super::outputs::{self, Mapping, Reading};
 use super::terraform_cloud::WebhookTokens;
 use super::{Found, SourcePolicy};
@@ -93,7 +93,10 @@ impl Files {
             return Ok(reading.observe(&outputs));
         }
         let sighting = if first["kind"].as_str().is_some_and(|kind| !kind.eq_ignore_ascii_case("config")) {
-            self.manifests(origin, document::all(bytes)?)?
+            let documents = document::all(bytes)?;
+            let (inspection, secret) = manifests(&documents)?;
+            let access = inspection.access(secret, self.policy.allowed);
+            inspection.sighting(origin, &self.policy, access)
         } else {
             let access = kubeconfig::from_value(&first, self.policy.allowed)?;
             Sighting::Present(Box::new(self.policy.cluster(&origin.cluster(""), &found, access)?))
@@ -101,33 +104,39 @@ impl Files {
         Ok(Observation::single(None, sighting))
     }
 
-    fn manifests(&self, origin: &Origin, documents: Vec<Value>) -> Result<Sighting> {
-        let objects: Vec<&Value> = (documents.iter())
-            .flat_map(|document| document["items"].as_array().map_or(std::slice::from_ref(document), Vec::as_slice))
-            .collect();
-        let is_cluster =
-            |it: &&&Value| it["kind"] == "Cluster" && it.text("/apiVersion").starts_with("cluster.x-k8s.io/");
-        let clusters: Vec<&&Value> = objects.iter().filter(is_cluster).collect();
-        let [cluster] = clusters.as_slice() else {
-            let why =
-                format!("a file of manifests needs one Cluster API Cluster with its Secret, not {}", clusters.len());
-            return Err(Reason::KubeconfigInvalid.because(why));
+    /// The files that have this key. Whatever is not plainly absent counts: a broken link or a locked file is no deletion.
+    fn paths(&self, key: &str) -> Vec<PathBuf> {
+        let names = EXTENSIONS.iter().chain(&[""]).map(|extension| format!("{key}{extension}"));
+        let paths = names.filter(|name| key_of(name) == Some(key)).map(|name| self.folder.join(name));
+        let is_there = |path: &PathBuf| {
+            !path.is_dir() && !path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
         };
-        if !is_dns_subdomain(cluster.name()) {
-            return Err(
-                Reason::NameInvalid.because("the Cluster's `metadata.name` is missing, or not valid in Kubernetes")
-            );
-        }
-        let inspection = Capi.inspect(cluster);
-        let secret = objects.iter().copied().find(|it| {
-            let namespaces = [it.namespace(), cluster.namespace()];
-            it["kind"] == "Secret"
-                && it.name() == inspection.secret
-                && (namespaces[0] == namespaces[1] || namespaces.contains(&""))
-        });
-        let access = inspection.access(secret, self.policy.allowed);
-        Ok(inspection.sighting(origin, &self.policy, access))
+        paths.filter(is_there).collect()
     }
+}
+
+/// The one Cluster among the manifests, and its Secret.
+fn manifests(documents: &[Value]) -> Result<(Inspection, Option<&Value>)> {
+    let objects: Vec<&Value> = (documents.iter())
+        .flat_map(|document| document["items"].as_array().map_or(std::slice::from_ref(document), Vec::as_slice))
+        .collect();
+    let is_cluster = |it: &&&Value| it["kind"] == "Cluster" && it.text("/apiVersion").starts_with("cluster.x-k8s.io/");
+    let clusters: Vec<&&Value> = objects.iter().filter(is_cluster).collect();
+    let [cluster] = clusters.as_slice() else {
+        let why = format!("a file of manifests needs one Cluster API Cluster with its Secret, not {}", clusters.len());
+        return Err(Reason::KubeconfigInvalid.because(why));
+    };
+    if !is_dns_subdomain(cluster.name()) {
+        return Err(Reason::NameInvalid.because("the Cluster's `metadata.name` is missing, or not valid in Kubernetes"));
+    }
+    let inspection = Capi.inspect(cluster);
+    let secret = objects.iter().copied().find(|it| {
+        let namespaces = [it.namespace(), cluster.namespace()];
+        it["kind"] == "Secret"
+            && it.name() == inspection.secret
+            && (namespaces[0] == namespaces[1] || namespaces.contains(&""))
+    });
+    Ok((inspection, secret))
 }
 
 #[async_trait]
@@ -144,13 +153,7 @@ impl Source for Files {
     }
 
     async fn observe(&self, key: &str) -> Result<Observation> {
-        let names = EXTENSIONS.iter().chain(&[""]).map(|extension| format!("{key}{extension}"));
-        let paths = names.filter(|name| key_of(name) == Some(key)).map(|name| self.folder.join(name));
-        // Whatever is not plainly absent counts as there: a broken link or a locked file is no deletion.
-        let is_there = |path: &PathBuf| {
-            !path.is_dir() && !path.symlink_metadata().is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
-        };
-        let observed = match paths.filter(is_there).collect::<Vec<_>>().as_slice() {
+        let observed = match self.paths(key).as_slice() {
             [] if self.folder.is_dir() => return Ok(Observation::all(None, self.without_file(key)?)),
             [] => return Err(self.no_folder()),
             [path] if path.is_file() => {
@@ -160,5 +163,11 @@ impl Source for Files {
             _ => Err(Reason::NameTaken.because("several files have this stem")),
         };
         Ok(observed.unwrap_or_else(|problem| Observation::all(None, Sighting::Unusable { uid: None, problem })))
+    }
+
+    async fn authority(&self, key: &str) -> Result<Option<String>> {
+        let Ok([path]) = <[PathBuf; 1]>::try_from(self.paths(key)) else { return Ok(None) };
+        let documents = document::all(&files::read(&path)?.unwrap_or_default()).unwrap_or_default();
+        Ok(manifests(&documents).ok().and_then(|(inspection, secret)| inspection.authority(secret)))
     }
 }

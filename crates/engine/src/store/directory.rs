@@ -134,10 +134,6 @@ impl Store for DirectoryStore {
         Ok(names.into_iter().filter(|name| name.starts_with(prefix) && self.root.join(name).is_file()).collect())
     }
 
-    fn search_lags(&self) -> bool {
-        false
-    }
-
     async fn diagnose(&self) -> Vec<Finding> {
         files::diagnose(&self.root)
     }

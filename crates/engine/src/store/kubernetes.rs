@@ -149,10 +149,6 @@ impl Store for KubernetesStore {
         Ok(names.into_iter().collect())
     }
 
-    fn search_lags(&self) -> bool {
-        false
-    }
-
     async fn diagnose(&self) -> Vec<Finding> {
         vec![
             self.kube

@@ -7,7 +7,7 @@ mod records;
 use async_trait::async_trait;
 pub use directory::DirectoryStore;
 pub use kubernetes::{KubernetesStore, KubernetesStoreConfig};
-pub(crate) use records::{Loaded, Records};
+pub(crate) use records::{Loaded, Records, tags};
 use rollcall_core::{Finding, Problem, Reason, Result, Secret};
 
 #[derive(Clone, Debug)]
@@ -81,9 +81,9 @@ pub trait Store: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Whether a search can miss what was saved before it began.
+    /// Whether what was saved shows in a search only after a while. It must show in the end, and in the order saved.
     fn search_lags(&self) -> bool {
-        true
+        false
     }
 
     /// What `doctor` can find out beyond a listing.

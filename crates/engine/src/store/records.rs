@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rollcall_core::{ClusterId, Origin, Reason, Record, Result, Secret};
+use futures::future::try_join_all;
+use rollcall_core::names::fingerprint;
+use rollcall_core::{ClusterId, Origin, Reason, Record, Result, Secret, canonical_server};
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Change, Store, Stored, Tag};
 
 /// Names end in a fixed word, since Secrets Manager takes `-` and six characters at the end for an ARN's suffix.
 const RECORD: &str = "kubeconfig";
@@ -22,8 +24,32 @@ pub(crate) struct Records {
 #[derive(Clone, Default)]
 pub(crate) struct Loaded {
     pub record: Option<Record>,
-    /// With no record, this is a tombstone's.
-    pub location: Option<String>,
+    /// With no record, this is a tombstone.
+    stored: Option<Stored>,
+}
+
+impl Loaded {
+    pub(crate) fn location(&self) -> Option<&str> {
+        self.stored.as_ref().map(|stored| stored.location.as_str())
+    }
+
+    fn text(&self) -> Option<&Secret> {
+        self.stored.as_ref().map(|stored| &stored.text)
+    }
+
+    /// A record of format 1, which has no stable id, was saved without any.
+    fn tags(&self) -> Vec<Tag> {
+        let tagged = self.record.iter().filter(|record| record.stable_id.is_some());
+        tagged.flat_map(|record| tags(&record.name, &record.endpoint.server)).collect()
+    }
+}
+
+/// What a record with this name or server is found by. They are stored, so the recipe never changes.
+pub(crate) fn tags(name: &str, server: &str) -> [Tag; 2] {
+    [
+        Tag { key: "rollcall.dev/by-name", value: fingerprint(["name", name]) },
+        Tag { key: "rollcall.dev/by-server", value: fingerprint(["server", &canonical_server(server)]) },
+    ]
 }
 
 /// The keys of an origin's clusters that may have a record.
@@ -32,6 +58,19 @@ struct Index {
     version: u64,
     #[serde(default)]
     clusters: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct LoadedIndex {
+    pub clusters: BTreeSet<String>,
+    text: Option<Secret>,
+}
+
+impl LoadedIndex {
+    /// Whether it must be written to list exactly these keys. With none to list, it must not exist.
+    pub(crate) fn differs_from(&self, clusters: &BTreeSet<String>) -> bool {
+        self.clusters != *clusters || clusters.is_empty() && self.text.is_some()
+    }
 }
 
 /// A name from a listing.
@@ -65,39 +104,90 @@ impl Records {
     }
 
     pub(crate) async fn get(&self, id: &ClusterId) -> Result<Loaded> {
-        let name = self.name(id, RECORD);
-        let Some(stored) = self.store.get(&name).await? else { return Ok(Loaded::default()) };
-        let record = Record::decode(&stored.text).map_err(|problem| problem.at(&name))?;
-        Ok(Loaded { record, location: Some(stored.location) })
+        self.load(&self.name(id, RECORD)).await
     }
 
-    pub(crate) async fn put(&self, record: &Record, exists: bool) -> Result<String> {
-        self.store.put(&self.name(&record.id, RECORD), &record.encode(), exists).await
+    async fn load(&self, name: &str) -> Result<Loaded> {
+        let Some(stored) = self.store.get(name).await? else { return Ok(Loaded::default()) };
+        let record = Record::decode(&stored.text).map_err(|problem| problem.at(name))?;
+        Ok(Loaded { record, stored: Some(stored) })
     }
 
-    pub(crate) async fn delete(&self, id: &ClusterId) -> Result<()> {
-        self.store.delete(&self.name(id, RECORD), &Record::tombstone(id)).await
+    /// Another cluster's record. One that will never be readable is that cluster's problem, and counts as none.
+    pub(crate) async fn get_rival(&self, id: &ClusterId) -> Result<Option<Record>> {
+        self.load_rival(&self.name(id, RECORD)).await
     }
 
-    pub(crate) async fn index(&self, origin: &Origin) -> Result<Option<BTreeSet<String>>> {
+    async fn load_rival(&self, name: &str) -> Result<Option<Record>> {
+        match self.load(name).await {
+            Ok(loaded) => Ok(loaded.record),
+            Err(problem) if matches!(problem.reason, Reason::RecordUnreadable | Reason::RecordTooNew) => Ok(None),
+            Err(problem) => Err(problem),
+        }
+    }
+
+    /// The records with any of these tags, but for the one of `asker`; and whether the search showed that one.
+    pub(crate) async fn search(&self, tags: &[Tag], asker: &ClusterId) -> Result<(Vec<Record>, bool)> {
+        let mut names: BTreeSet<String> = self.store.search(&self.prefix, tags).await?.into_iter().collect();
+        let shows_asker = names.remove(&self.name(asker, RECORD));
+        let records = try_join_all(names.iter().map(|name| self.load_rival(name))).await?;
+        Ok((records.into_iter().flatten().collect(), shows_asker))
+    }
+
+    /// Writes `record` in the place of `loaded`, and brings that up to date.
+    pub(crate) async fn put(&self, record: Record, loaded: &mut Loaded) -> Result<()> {
+        let text = record.encode();
+        let change = Change {
+            name: &self.name(&record.id, RECORD),
+            text: &text,
+            previous: loaded.text(),
+            tags: &tags(&record.name, &record.endpoint.server),
+            previous_tags: &loaded.tags(),
+        };
+        let location = self.store.save(change).await?;
+        *loaded = Loaded { record: Some(record), stored: Some(Stored { text, location }) };
+        Ok(())
+    }
+
+    pub(crate) async fn delete(&self, id: &ClusterId, loaded: &Loaded) -> Result<()> {
+        let change = Change {
+            name: &self.name(id, RECORD),
+            text: &Record::tombstone(id),
+            previous: loaded.text(),
+            tags: &[],
+            previous_tags: &loaded.tags(),
+        };
+        self.store.discard(change).await
+    }
+
+    pub(crate) async fn index(&self, origin: &Origin) -> Result<LoadedIndex> {
         let name = self.name(&origin.cluster(""), INDEX);
-        let Some(stored) = self.store.get(&name).await? else { return Ok(None) };
+        let Some(stored) = self.store.get(&name).await? else { return Ok(LoadedIndex::default()) };
         match serde_json::from_str(stored.text.expose()) {
-            Ok(Index { version: INDEX_FORMAT, clusters }) => Ok(Some(clusters)),
+            Ok(Index { version: INDEX_FORMAT, clusters }) => Ok(LoadedIndex { clusters, text: Some(stored.text) }),
             Ok(Index { version, .. }) => Err(Reason::RecordTooNew.because(format!("{name} has format {version}"))),
             Err(_) => Err(Reason::RecordUnreadable.because(format!("{name} is no index"))),
         }
     }
 
-    pub(crate) async fn put_index(&self, origin: &Origin, clusters: &BTreeSet<String>, exists: bool) -> Result<()> {
-        let name = self.name(&origin.cluster(""), INDEX);
+    /// Writes `clusters` in the place of `index`, and brings that up to date. An empty index is deleted.
+    pub(crate) async fn put_index(
+        &self,
+        origin: &Origin,
+        clusters: &BTreeSet<String>,
+        index: &mut LoadedIndex,
+    ) -> Result<()> {
+        let name = &self.name(&origin.cluster(""), INDEX);
         let text =
             Secret::from(serde_json::json!(Index { version: INDEX_FORMAT, clusters: clusters.clone() }).to_string());
+        let change = Change { name, text: &text, previous: index.text.as_ref(), tags: &[], previous_tags: &[] };
         if clusters.is_empty() {
-            self.store.delete(&name, &text).await
+            self.store.discard(change).await?;
         } else {
-            self.store.put(&name, &text, exists).await.map(drop)
+            self.store.save(change).await?;
         }
+        *index = LoadedIndex { clusters: clusters.clone(), text: Some(text).filter(|_| !clusters.is_empty()) };
+        Ok(())
     }
 
     pub(crate) async fn list(&self, source: Option<&str>) -> Result<Vec<Name>> {

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use rollcall_clients::retry::retrying;
-use rollcall_core::{ClusterId, Entry, Origin, Problem, Reason, Result};
+use rollcall_core::names::printable;
+use rollcall_core::{ClusterId, Entry, EntryState, Mark, Origin, Problem, Reason, Result, canonical_server};
 use tokio::time::{Instant, timeout_at};
 
 use super::Scope;
 use crate::Engine;
+use crate::panics::caught;
 
 const RENEWAL_OVERDUE: SignedDuration = SignedDuration::from_mins(25);
 
@@ -28,12 +30,12 @@ pub(super) struct Inventory {
 #[derive(Default)]
 pub(super) struct Held {
     pub has_record: bool,
-    /// The targets in which it has an entry.
-    pub targets: BTreeSet<String>,
-    /// Some entry was edited, or its write is unfinished.
+    /// The marks of its entries, by target.
+    pub marks: BTreeMap<String, Mark>,
+    /// Some entry was edited, or its write or its mark is unfinished.
     pub damaged: bool,
     pub renew: Option<Timestamp>,
-    name: Option<String>,
+    pub name: Option<String>,
 }
 
 impl Inventory {
@@ -50,11 +52,30 @@ impl Inventory {
             .map(|(id, _)| id.origin.clone())
     }
 
-    fn add_entry(&mut self, target: &str, entry: &Entry, now: Timestamp) {
-        let Some(mark) = &entry.mark else { return };
+    /// The clusters of this source that have a token to renew.
+    pub(super) fn due_for_renewal(&self, source: &str, now: Timestamp) -> impl Iterator<Item = &ClusterId> {
+        let due = self.clusters.iter().filter(move |(_, held)| held.renew.is_some_and(|renew| renew <= now));
+        due.map(|(id, _)| id).filter(move |id| id.origin.source == source)
+    }
+
+    /// Where a target has no rule against duplicates, two origins can each have made an entry for one server. Each
+    /// reconcile then finds its own and looks no further, so only a listing shows the pair.
+    fn report_duplicates(&mut self, target: &str, entries: &[(&Entry, &Mark)]) {
+        let mut by_server = BTreeMap::new();
+        for (entry, mark) in entries.iter().filter(|(entry, _)| entry.state == EntryState::Complete) {
+            let first = *by_server.entry(canonical_server(entry.server())).or_insert(&mark.id);
+            if *first != mark.id && !entry.server().is_empty() {
+                let origins = printable(&format!("{first} and {}", mark.id));
+                let why = format!("{origins} each have an entry for one server; `rollcall remove` the one left out");
+                self.problems.push((Some(target.into()), Reason::DuplicateOrigin.because(why)));
+            }
+        }
+    }
+
+    fn add_entry(&mut self, target: &str, entry: &Entry, mark: &Mark, now: Timestamp) {
         let held = self.clusters.entry(mark.id.clone()).or_default();
-        held.targets.insert(target.into());
-        held.damaged |= !entry.is_intact();
+        held.marks.insert(target.into(), mark.clone());
+        held.damaged |= !entry.is_intact() || mark.target.as_deref() != Some(target);
         held.renew = held.renew.into_iter().chain(mark.renew).min();
         let is_unattended = mark.renew.is_none_or(|renew| now.duration_since(renew) > RENEWAL_OVERDUE);
         self.next_expiry = self.next_expiry.into_iter().chain(mark.expires.filter(|_| is_unattended)).min();
@@ -63,9 +84,10 @@ impl Inventory {
 }
 
 async fn within<T>(deadline: Instant, listing: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout_at(deadline, listing)
+    timeout_at(deadline, caught(listing))
         .await
         .unwrap_or_else(|_| Err(Reason::Timeout.because("the listing did not end in time")))
+        .flatten()
 }
 
 impl Engine {
@@ -77,19 +99,26 @@ impl Engine {
         let targets =
             self.targets.iter().filter(|target| scope.target.as_ref().is_none_or(|only| *only == target.name));
         let listings =
-            targets.map(|target| async move { (&target.name, within(deadline, retrying(|| target.list())).await) });
+            targets.map(|target| async move { (target, within(deadline, retrying(|| target.list())).await) });
         let names = within(deadline, retrying(|| self.records.list(only.map(String::as_str))));
         let (names, listings) = tokio::join!(names, join_all(listings));
 
         let mut inventory = Inventory { store_is_listed: names.is_ok(), ..Inventory::default() };
-        for (target, listing) in listings {
+        for (guarded, listing) in listings {
+            let target = &guarded.name;
             let entries = listing.map_err(|problem| inventory.problems.push((Some(target.clone()), problem)));
             let Ok(entries) = entries else { continue };
             inventory.listed_targets.insert(target.clone());
-            let is_ours = |it: &&Entry| {
-                it.mark.as_ref().is_some_and(|it| it.instance == self.instance && in_scope(&it.id.origin.source))
+            let is_ours = |mark: &Mark| {
+                // An entry of a target id that has left the config is counted here, where it may be handed over.
+                let is_siblings = mark.target.as_ref().is_some_and(|id| id != target && self.guarded(id).is_some());
+                let is_copy = mark.is_copy_in(guarded.target.target_type());
+                mark.instance == self.instance && in_scope(&mark.id.origin.source) && !is_siblings && !is_copy
             };
-            entries.iter().filter(is_ours).for_each(|entry| inventory.add_entry(target, entry, (self.clock)()));
+            let marked = entries.iter().filter_map(|entry| Some((entry, entry.mark.as_ref()?)));
+            let ours: Vec<_> = marked.filter(|(_, mark)| is_ours(mark)).collect();
+            inventory.report_duplicates(target, &ours);
+            ours.into_iter().for_each(|(entry, mark)| inventory.add_entry(target, entry, mark, (self.clock)()));
         }
         let names = names.map_err(|problem| inventory.problems.push((None, problem.at("store")))).unwrap_or_default();
         for name in names.iter().filter(|name| in_scope(&name.source)) {

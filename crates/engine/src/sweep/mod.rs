@@ -17,6 +17,7 @@ use selection::Selection;
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
+use crate::panics::caught;
 use crate::queue::Queues;
 use crate::{Engine, Source};
 
@@ -76,7 +77,7 @@ impl Engine {
         let inventory = self.inventory(scope, halfway).map(std::sync::Arc::new).shared();
         let sources = self.sources.iter().filter(|(name, _)| scope.sources.contains(*name)).map(|(name, source)| {
             let swept = self.sweep_source(name, &**source, scope, queues, inventory.clone());
-            async move { (name, timeout_at(deadline, swept).await.unwrap_or_else(|_| Err(late()))) }
+            async move { (name, timeout_at(deadline, caught(swept)).await.unwrap_or_else(|_| Err(late())).flatten()) }
         });
         let (results, inventory) = tokio::join!(join_all(sources), inventory.clone());
 
@@ -115,8 +116,17 @@ impl Engine {
             events.iter_mut().for_each(|event| event.target.clone_from(&scope.target));
             queues.send(events)
         };
-        // With no complete listing, nothing is concluded about this source.
-        let listing = retrying(|| source.list()).await?;
+        let listing = match retrying(|| source.list()).await {
+            Ok(listing) => listing,
+            // With no complete listing, nothing is concluded about this source. Its clusters' tokens must last, though.
+            Err(problem) => {
+                let inventory = inventory.await;
+                let due: BTreeSet<&Origin> =
+                    inventory.due_for_renewal(name, (self.clock)()).map(|id| &id.origin).collect();
+                send(due.into_iter().map(|origin| Event::new(origin, EventReason::Resync)).collect()).await?;
+                return Err(problem);
+            }
+        };
         let now = (self.clock)();
         let due = listing.iter().filter(|listed| selection::is_due(listed, scope.interval, now));
         let first: Vec<Event> =

@@ -8,7 +8,7 @@ use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
 use rollcall_core::document::{self, Fault};
 use rollcall_core::names::{dns_label, fingerprint};
 use rollcall_core::plan::{Render, TargetPolicy, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Registration, Result, kubeconfig};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Mark, Registration, Result, kubeconfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 use super::objects::{Companion, Companions, Layout, Objects, Parsed, Place, secret_data};
 use super::{Settings, kubeconfig_file, marks};
 use crate::Target;
+
+const MADE_BY_RANCHER: &str = "management.cattle.io/cluster-name";
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct FleetConfig {
@@ -67,7 +69,7 @@ impl Render for Fleet {
     fn render(&self, view: &View<'_>) -> Result<Content> {
         let mut content = view.content();
         // These steer Fleet's own management of the agent.
-        content.labels.retain(|key, _| !key.starts_with("fleet.cattle.io/"));
+        content.labels.retain(|key, _| !key.starts_with("fleet.cattle.io/") && key != MADE_BY_RANCHER);
         Ok(content)
     }
 }
@@ -97,6 +99,17 @@ impl Layout for Fleet {
     fn parse(&self, cluster: &Value) -> Parsed {
         Parsed { name: None, content: marks::vouched(cluster), complete: true }
     }
+
+    /// Rancher copies the labels and annotations of its management Cluster to the Fleet Cluster that it makes. A mark
+    /// of format 1 does not say which type of target wrote it, but Rancher's own label does.
+    fn mark(&self, cluster: &Value) -> Option<Mark> {
+        let labels = cluster.labels();
+        let mut mark = marks::read(&labels, &cluster.annotations())?;
+        if labels.contains_key(MADE_BY_RANCHER) {
+            mark.target_type = Some("rancher".into());
+        }
+        Some(mark)
+    }
 }
 
 #[async_trait]
@@ -114,6 +127,10 @@ impl Companions for Fleet {
         let name = cluster.text("/spec/kubeConfigSecret");
         let found = if name.is_empty() { None } else { secret(place, name.into()).get().await? };
         Ok(found.and_then(|secret| super::endpoint::of_kubeconfig_text(&secret.secret_data("value")?)))
+    }
+
+    fn wanted<'a>(&self, place: &'a Place, handle: &str, _: &'a Registration) -> Vec<Companion<'a>> {
+        vec![secret(place, secret_name(handle))]
     }
 
     async fn before_write(&self, place: &Place, registration: &Registration, previous: Option<&Entry>) -> Result<()> {

@@ -225,6 +225,10 @@ impl Companions for FluxConfig {
         })
     }
 
+    fn wanted<'a>(&self, place: &'a Place, handle: &str, registration: &'a Registration) -> Vec<Companion<'a>> {
+        self.copies(place, handle, &registration.content)
+    }
+
     /// A copy that is no longer wanted goes while the entry still lists it.
     async fn before_write(&self, place: &Place, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
         let name = previous.map_or_else(|| self.handle(registration.name()), |entry| entry.handle.clone());

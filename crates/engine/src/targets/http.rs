@@ -149,6 +149,10 @@ impl Http {
 }
 
 impl Render for Http {
+    fn hides_ca(&self) -> bool {
+        true
+    }
+
     fn target_type(&self) -> &str {
         "http"
     }

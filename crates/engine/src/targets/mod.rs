@@ -18,6 +18,8 @@ mod objects;
 mod pinniped;
 mod rancher;
 mod remote;
+#[doc(hidden)]
+pub mod simulated;
 
 use std::sync::Arc;
 

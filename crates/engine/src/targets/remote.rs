@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Reason, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Problem, Reason, Registration, Result};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
@@ -98,13 +98,28 @@ impl<R: Registry> Remote<R> {
 
     /// Whoever sees a rival backs out. If both do, their retries come at different times.
     async fn create(&self, registration: &Registration, replaced: Option<&Entry>) -> Result<()> {
-        self.registry.create(registration, replaced).await?;
+        let created = self.registry.create(registration, replaced).await;
+        // If only the reply was lost, the entry is there, and the next read would take it for settled.
+        let may_exist = |problem: &Problem| {
+            matches!(problem.reason, Reason::Unreachable | Reason::Timeout | Reason::ServerError | Reason::BadReply)
+        };
+        if created.as_ref().is_err_and(|problem| !may_exist(problem)) {
+            return created;
+        }
         let query = Query::for_registration(registration);
-        let mut entries = self.concerned(&query, Instant::now()).await?;
+        let mut entries = match self.concerned(&query, Instant::now()).await {
+            Ok(entries) => entries,
+            Err(problem) => return created.and(Err(problem)),
+        };
         entries.retain(|entry| replaced.is_none_or(|old| old.handle != entry.handle));
-        let (own, rivals): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| query.owns(entry));
+        // Another target on this platform is a rival too, even for the same cluster.
+        let is_ours = |entry: &&Entry| {
+            let target = entry.mark.as_ref().and_then(|mark| mark.target.as_ref());
+            query.owns(entry) && target.is_none_or(|target| Some(target) == registration.mark.target.as_ref())
+        };
+        let (own, rivals): (Vec<_>, Vec<_>) = entries.iter().partition(is_ours);
         if rivals.is_empty() {
-            return Ok(());
+            return created;
         }
         for entry in own {
             self.registry.delete(entry).await?;
@@ -113,11 +128,15 @@ impl<R: Registry> Remote<R> {
     }
 }
 
-fn changed() -> rollcall_core::Problem {
+fn changed() -> Problem {
     Reason::Conflict.because("the entry changed after it was read")
 }
 
 impl<R: Registry> Render for Remote<R> {
+    fn hides_ca(&self) -> bool {
+        self.registry.hides_ca()
+    }
+
     fn target_type(&self) -> &str {
         self.registry.target_type()
     }

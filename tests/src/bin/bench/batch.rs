@@ -10,9 +10,10 @@ use crate::row::{Row, percentile};
 
 const TARGETS: [&str; 5] = ["argocd", "fleet", "flux", "karpor", "kubevela"];
 const DELAY: Duration = Duration::from_millis(20);
-/// The longest run of calls that each need the one before: source and record; entry; Karpor's listing; the new
-/// record; the new entry; its read-back; the Event. Fleet's is as long, with a Secret in place of the listings.
-const CHAIN: u32 = 7;
+/// The longest run of calls that each need the one before: source and record; the source's identity; entry;
+/// Karpor's listing; a search of the store; the new record; a second search; the new entry; its read-back; the Event.
+/// Fleet's is as long, with a Secret in place of the listings.
+const CHAIN: u32 = 10;
 const BATCHES: usize = 15;
 
 pub(crate) async fn with_delay() -> Vec<Row> {

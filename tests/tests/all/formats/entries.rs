@@ -1,14 +1,19 @@
 //! Marks. Each file holds a cluster, and its entry as one type of target held it.
 
-use rollcall_core::Action;
+use rollcall_core::{Action, Origin};
 use rollcall_tests::Install;
-use rollcall_tests::targets::platform;
+use rollcall_tests::targets::{Held, platform};
 
 use super::{files, frozen, read};
 
+/// What the platform acts on. Where the credential's text is a whole kubeconfig, the mark is in that too.
+fn substance(held: &Held) -> impl PartialEq + std::fmt::Debug {
+    (&held.name, &held.server, &held.labels, held.credential.contains("sample-token-of-prod"), &held.whole["data"])
+}
+
 #[tokio::test]
 #[ignore = "needs the stack"]
-async fn an_entry_is_known_by_its_mark_alone_needs_no_write_and_goes_with_its_cluster() {
+async fn an_entry_is_known_by_its_mark_alone_is_completed_in_place_and_goes_with_its_cluster() {
     for file in files(&frozen("marks")) {
         let (kind, mut then) = (file.file_stem().unwrap().to_str().unwrap(), read(&file));
         let mut install = Install::with_files();
@@ -20,7 +25,14 @@ async fn an_entry_is_known_by_its_mark_alone_needs_no_write_and_goes_with_its_cl
         let (before, report) = (platform.held().await, install.sync().await);
         let target = &report.clusters[0].targets[0];
         assert_eq!((target.action, &target.problem), (Action::Unchanged, &None), "{kind}: {target:?}");
-        assert_eq!(platform.held().await, before, "{kind}");
+        let after = platform.held().await;
+        assert_eq!(after.iter().map(substance).collect::<Vec<_>>(), [substance(&before[0])], "{kind}");
+        assert!(kind == "directory" || after[0].identity == before[0].identity, "{kind}");
+        assert!(!install.sync().await.has_change());
+        assert_eq!(platform.held().await, after, "{kind}");
+        let id = Origin::new("local", "prod").cluster("");
+        let entry = install.app().await.engine().entry(&id, "it").await.unwrap().unwrap();
+        assert_eq!(entry.mark.unwrap().target.as_deref(), Some("it"), "{kind}");
 
         then["cluster"]["items"][0]["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
         install.write("clusters/prod.yaml", &then["cluster"].to_string());

@@ -211,7 +211,7 @@ impl World {
             targets: &facts.collect::<Vec<_>>(),
             inquiries,
             grace: HOUR.unsigned_abs(),
-            spare_replaced: false,
+            spare_replaced: true,
             now: self.now,
         })
     }

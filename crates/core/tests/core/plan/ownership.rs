@@ -194,3 +194,9 @@ fn an_entry_that_kept_only_its_owners_name_is_marked_again_in_place() {
     assert_eq!(world.reconcile(&[]).outcome.targets[0].changes, ["mark"]);
     assert_eq!(world.entries(), written);
 }
+
+#[test]
+fn an_adopt_for_an_earlier_cluster_takes_nothing_for_a_later_one() {
+    let earlier = event(EventReason::Adopt, |it| it.uid = uid("0"));
+    assert_kept_out(beside(hand_made("legacy", SERVER)), &[earlier], Reason::EntryForeign);
+}

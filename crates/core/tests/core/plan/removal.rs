@@ -49,8 +49,8 @@ fn a_missing_or_refused_kubeconfig_removes_nothing() {
 }
 
 #[test]
-fn a_restored_cluster_whose_kubeconfig_cannot_be_read_is_never_expired() {
-    for reason in [Reason::KubeconfigMissing, Reason::OutputsPending, Reason::KubeconfigInvalid] {
+fn a_restored_cluster_that_is_not_usable_yet_is_never_expired() {
+    for reason in [Reason::NotReady, Reason::KubeconfigMissing, Reason::OutputsPending, Reason::KubeconfigInvalid] {
         let mut world = overdue();
         world.sighting = Some(unusable("2", reason));
         world.reconcile(&[expired()]);
@@ -165,12 +165,10 @@ fn a_deleted_event_is_confirmed_by_a_successor_that_is_not_up_yet() {
 }
 
 #[test]
-fn a_successor_that_is_not_up_or_is_being_deleted_is_no_proof() {
-    for sighting in [unusable("2", Reason::NotReady), Sighting::Gone { uid: uid("2") }] {
-        let mut world = World::registered();
-        world.see(sighting);
-        assert_eq!((world.counts(), world.state()), (vec![1, 1], MISSING));
-    }
+fn a_successor_that_is_being_deleted_is_no_proof() {
+    let mut world = World::registered();
+    world.see(Sighting::Gone { uid: uid("2") });
+    assert_eq!((world.counts(), world.state()), (vec![1, 1], MISSING));
 }
 
 #[test]
@@ -238,10 +236,13 @@ fn entries_whose_record_is_lost_get_the_same_grace() {
 }
 
 #[test]
-fn a_record_whose_origin_is_gone_and_which_marks_no_entry_is_deleted() {
+fn a_record_whose_origin_is_gone_and_which_marks_no_entry_gets_the_grace() {
     let mut world = World::registered();
     world.targets.iter_mut().for_each(|target| target.entries.clear());
     world.see(Sighting::Absent);
+    assert_eq!(world.state(), MISSING);
+    world.now += HOUR;
+    world.reconcile(&[expired()]);
     assert_removed(&mut world);
 }
 

@@ -91,6 +91,11 @@ impl Inspection {
         access.endpoint.admit(allowed).map(|()| access)
     }
 
+    /// The fingerprint of the CA in the kubeconfig, if that can be read.
+    pub(in crate::sources) fn authority(&self, secret: Option<&Value>) -> Option<String> {
+        self.access(secret, Allowances::ALL).ok()?.endpoint.authority()
+    }
+
     fn kubeconfig(&self, secret: Option<&Value>) -> Result<Vec<u8>> {
         let missing = |what: &str| Reason::KubeconfigMissing.because(format!("Secret `{}` {what}", self.secret));
         let secret = secret.ok_or_else(|| missing("does not exist"))?;

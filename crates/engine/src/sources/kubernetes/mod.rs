@@ -4,6 +4,8 @@ mod announce;
 mod inspection;
 mod watch;
 
+use std::time::SystemTime;
+
 use async_trait::async_trait;
 pub(super) use inspection::{Inspection, PublicAddress};
 use rollcall_clients::kubernetes::{Connection, Kube, Object, Resource};
@@ -95,14 +97,14 @@ impl<K: Kind> KubernetesSource<K> {
     }
 
     /// The uid of `kube-system`, which lives exactly as long as its cluster.
+    async fn read_identity(&self) -> Result<String> {
+        let namespace = self.kube.get(&Resource::NAMESPACE.path(None, "kube-system")).await?;
+        let namespace = namespace.ok_or_else(|| Reason::NotFound.because("the cluster has no kube-system"))?;
+        Ok(namespace.uid().into())
+    }
+
     async fn identity(&self) -> Result<String> {
-        let read = async {
-            let namespace = self.kube.get(&Resource::NAMESPACE.path(None, "kube-system")).await?;
-            namespace
-                .map(|it| it.uid().into())
-                .ok_or_else(|| Reason::NotFound.because("the cluster has no kube-system"))
-        };
-        self.identity.get(read).await
+        self.identity.get(self.read_identity()).await
     }
 
     fn scopes(&self) -> Vec<Option<&str>> {
@@ -161,7 +163,7 @@ impl<K: Kind> Source for KubernetesSource<K> {
 
     async fn observe(&self, key: &str) -> Result<Observation> {
         let (namespace, name) = key.split_once('/').unwrap_or_default();
-        if !self.scopes().iter().any(|scope| scope.is_none_or(|scope| scope == namespace)) {
+        if !self.covers(key) {
             let freeze =
                 Freeze { why: Reason::Filtered.because("its namespace is not one of the source's"), moving: false };
             return Ok(Observation::single(None, Sighting::Frozen { freeze, uid: None, cluster: None }));
@@ -170,8 +172,7 @@ impl<K: Kind> Source for KubernetesSource<K> {
         let (object, identity, usual) = tokio::join!(self.object(namespace, name), self.identity(), usual);
         let Some(object) = object? else {
             // An absence counts only in the cluster that we believe this to be.
-            self.identity.forget().await;
-            return Ok(Observation::single(Some(self.identity().await?), Sighting::Absent));
+            return Ok(Observation::single(self.identity_since(SystemTime::now()).await?, Sighting::Absent));
         };
         let (mut inspection, policy) = (self.inspect(&object), &self.config.policy);
         self.kind.refine(&self.kube, &object, &mut inspection).await?;
@@ -183,6 +184,25 @@ impl<K: Kind> Source for KubernetesSource<K> {
         let access = inspection.access(secret.as_ref(), policy.allowed);
         let sighting = inspection.sighting(&Origin::new(&self.id, key), policy, access);
         Ok(Observation::single(Some(identity?), sighting))
+    }
+
+    fn covers(&self, key: &str) -> bool {
+        let (namespace, _) = key.split_once('/').unwrap_or_default();
+        self.scopes().iter().any(|scope| scope.is_none_or(|scope| scope == namespace))
+    }
+
+    async fn identity_since(&self, time: SystemTime) -> Result<Option<String>> {
+        self.identity.get_since(time, self.read_identity()).await.map(Some)
+    }
+
+    async fn authority(&self, key: &str) -> Result<Option<String>> {
+        let (namespace, name) = key.split_once('/').unwrap_or_default();
+        let Some(object) = self.object(namespace, name).await? else { return Ok(None) };
+        // As if it were ready, so that the CA is the one that it will be registered with.
+        let mut inspection = Inspection { waiting: None, ..self.inspect(&object) };
+        self.kind.refine(&self.kube, &object, &mut inspection).await?;
+        let secret = self.secret(namespace, &inspection.secret).await?;
+        Ok(inspection.authority(secret.as_ref()))
     }
 
     async fn announce(&self, key: &str, outcomes: &[Outcome]) {

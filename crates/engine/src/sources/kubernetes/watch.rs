@@ -9,9 +9,9 @@ use kube::api::{DynamicObject, PartialObjectMeta};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, ResourceExt};
-use rollcall_clients::kubernetes::{Object, problem_of};
+use rollcall_clients::kubernetes::{Object, watch_problem};
 use rollcall_clients::retry::Backoff;
-use rollcall_core::{EventReason, Problem, Reason, Result};
+use rollcall_core::{EventReason, Reason, Result};
 use serde_json::json;
 
 use super::{Kind, KubernetesSource};
@@ -156,15 +156,4 @@ impl<K: Kind> KubernetesSource<K> {
             memory.objects.insert(key, Tracked { uid: object.uid().into(), fingerprint, secret, mattered });
         }
     }
-}
-
-/// `None` for an expired version, after which the watcher lists again.
-fn watch_problem(error: &watcher::Error) -> Option<Problem> {
-    use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
-    Some(match error {
-        WatchError(status) if status.code == 410 => return None,
-        WatchError(status) => problem_of(&kube::Error::Api(status.clone())),
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => problem_of(error),
-        NoResourceVersion => Reason::BadReply.because("the listing has no resourceVersion"),
-    })
 }

@@ -134,6 +134,10 @@ impl Api {
 }
 
 impl Render for Api {
+    fn hides_ca(&self) -> bool {
+        true
+    }
+
     fn target_type(&self) -> &str {
         "argocd"
     }

@@ -122,6 +122,10 @@ impl Rest {
 }
 
 impl Render for Rest {
+    fn hides_ca(&self) -> bool {
+        true
+    }
+
     fn target_type(&self) -> &str {
         "karpor"
     }

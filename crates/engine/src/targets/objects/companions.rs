@@ -37,6 +37,11 @@ pub(in crate::targets) trait Companions: Send + Sync {
         Ok(None)
     }
 
+    /// The objects that go with the entry of this handle once it is written.
+    fn wanted<'a>(&self, _place: &'a Place, _handle: &str, _registration: &'a Registration) -> Vec<Companion<'a>> {
+        Vec::new()
+    }
+
     async fn before_write(
         &self,
         _place: &Place,
@@ -80,6 +85,10 @@ fn mark_of(object: &Value) -> Option<Mark> {
     marks::read(&object.labels(), &object.annotations())
 }
 
+fn is_for_cluster(mark: &Mark, registration: &Registration) -> bool {
+    mark.instance == registration.mark.instance && mark.name == registration.name()
+}
+
 /// Whether the object's mark is one that this entry's companion could have. A mark of format 1 names no target.
 /// Halfway through a hand-over the two marks name different targets, but the companion names the entry's uid.
 fn goes_with(object: &Value, mark: &Mark, entry: &Entry) -> bool {
@@ -115,30 +124,41 @@ impl Companion<'_> {
         registration: &Registration,
         previous: Option<&Entry>,
     ) -> Result<()> {
-        let Some(found) = self.get().await? else { return Ok(()) };
-        let adopts = previous.is_some_and(|entry| entry.mark.is_none());
-        if mark_of(&found).is_none() && !adopts {
-            return Err(self.taken("is not this cluster's"));
-        }
+        let Some(found) = self.require_no_stranger(registration, previous).await? else { return Ok(()) };
         self.require_no_other_mark(&found, registration, previous)
+    }
+
+    /// Gives the object, if it is this cluster's under any target, or is being adopted.
+    pub(super) async fn require_no_stranger(
+        &self,
+        registration: &Registration,
+        previous: Option<&Entry>,
+    ) -> Result<Option<Value>> {
+        let Some(found) = self.get().await? else { return Ok(None) };
+        let adopts = previous.is_some_and(|entry| entry.mark.is_none());
+        match mark_of(&found).map_or(adopts, |mark| is_for_cluster(&mark, registration)) {
+            true => Ok(Some(found)),
+            false => Err(self.taken()),
+        }
     }
 
     fn require_no_other_mark(&self, found: &Value, registration: &Registration, entry: Option<&Entry>) -> Result<()> {
         let Some(mark) = mark_of(found) else { return Ok(()) };
-        if mark.instance != registration.mark.instance || mark.name != registration.name() {
-            return Err(self.taken("is not this cluster's"));
+        if !is_for_cluster(&mark, registration) {
+            return Err(self.taken());
         }
         let follows = entry.is_some_and(|entry| goes_with(found, &mark, entry));
         match &mark.target {
             Some(other) if mark.target != registration.mark.target && !follows => {
-                Err(self.taken(&format!("belongs to target `{}`", printable(other))))
+                let why = format!("target `{}` has {} for this cluster", printable(other), self.path());
+                Err(Reason::TargetOverlap.because(why))
             }
             _ => Ok(()),
         }
     }
 
-    fn taken(&self, why: &str) -> Problem {
-        Reason::NameTaken.because(format!("{} exists, and {why}", self.path()))
+    fn taken(&self) -> Problem {
+        Reason::NameTaken.because(format!("{} exists, and is not this cluster's", self.path()))
     }
 
     /// Makes the object a copy of `entry`, with the patch that `patch_of` gives. What the copy is to drop follows from

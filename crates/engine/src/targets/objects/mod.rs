@@ -145,6 +145,10 @@ impl<L: Layout> Objects<L> {
 }
 
 impl<L: Layout> Render for Objects<L> {
+    fn hides_ca(&self) -> bool {
+        self.collection.layout.hides_ca()
+    }
+
     fn target_type(&self) -> &str {
         self.collection.layout.target_type()
     }
@@ -198,6 +202,15 @@ impl<L: Layout> Target for Objects<L> {
             layout.after_create(place, &object, registration).await?;
         }
         layout.after_write(place, &object, registration).await
+    }
+
+    async fn check_room(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
+        let Collection { place, layout } = &self.collection;
+        let handle = previous.map_or_else(|| layout.handle(registration.name()), |entry| entry.handle.clone());
+        for companion in layout.wanted(place, &handle, registration) {
+            companion.require_no_stranger(registration, previous).await?;
+        }
+        Ok(())
     }
 
     async fn remove(&self, entry: &Entry) -> Result<()> {

@@ -78,6 +78,10 @@ impl Rancher {
 }
 
 impl Render for Rancher {
+    fn hides_ca(&self) -> bool {
+        true
+    }
+
     fn target_type(&self) -> &str {
         "rancher"
     }

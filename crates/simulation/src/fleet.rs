@@ -1,0 +1,149 @@
+//! The truth: which clusters exist, and what the sources show of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use rollcall_core::{
+    Access, Certificates, Cluster, ClusterId, Credential, Endpoint, Freeze, Labels, Reason, Sighting, Variables,
+};
+
+pub(crate) const KEYED_SOURCE: &str = "k";
+const PROXY: &str = "http://127.3.0.1:1";
+
+/// One CA for each machine. They are made beforehand, so that fingerprints are the same in every run.
+pub(crate) static AUTHORITIES: LazyLock<Vec<Certificates>> = LazyLock::new(|| {
+    let blocks = include_str!("authorities.pem").split_inclusive("-----END CERTIFICATE-----\n");
+    blocks.map(|block| Certificates::parse(block.as_bytes()).expect("the file holds certificates")).collect()
+});
+
+/// The machine that has this CA.
+pub(crate) fn machine_with(ca: &Certificates) -> Option<usize> {
+    AUTHORITIES.iter().position(|known| known.der() == ca.der())
+}
+
+/// The machine whose CA this is, as a kubeconfig spells it.
+pub(crate) fn machine_with_base64(ca: &str) -> Option<usize> {
+    static ENCODED: LazyLock<Vec<String>> = LazyLock::new(|| AUTHORITIES.iter().map(Certificates::base64).collect());
+    ENCODED.iter().position(|known| known == ca)
+}
+
+/// A real cluster, whatever objects stand for it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Machine {
+    pub server: String,
+    pub is_proxied: bool,
+    pub env: &'static str,
+    pub has_team: bool,
+    /// Counts the admin's tokens. Earlier ones go on working, as client certificates do.
+    pub admin: u32,
+    /// False from the moment that its destruction begins.
+    pub is_alive: bool,
+    /// A dying cluster still answers for a while.
+    pub is_serving: bool,
+    /// Every name that a source has given it.
+    pub names: BTreeSet<String>,
+    /// The values of `env` that a reconcile in flight may have read.
+    pub recent_envs: Vec<&'static str>,
+    pub was_relabelled: bool,
+    /// One of its objects has vanished or was handed on, so another origin may take it over.
+    pub changed_hands: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Phase {
+    Provisioning,
+    Ready,
+    /// Ready, but its kubeconfig Secret is missing.
+    NoSecret,
+    Paused,
+    /// Outside its source's selector.
+    Filtered,
+    Moving,
+    Deleting,
+}
+
+/// What a source holds for a cluster.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Object {
+    pub uid: usize,
+    pub machine: usize,
+    pub phase: Phase,
+}
+
+#[derive(Default)]
+pub(crate) struct Fleet {
+    pub machines: Vec<Machine>,
+    pub objects: BTreeMap<ClusterId, Object>,
+    pub proxy_is_down: bool,
+}
+
+/// The name that its source gives a cluster.
+pub(crate) fn name_of(id: &ClusterId) -> &str {
+    if id.cluster.is_empty() { &id.origin.key } else { &id.cluster }
+}
+
+/// Keyed clusters have no uid.
+pub(crate) fn uid_of(id: &ClusterId, object: &Object) -> Option<String> {
+    id.cluster.is_empty().then(|| format!("uid-{}", object.uid))
+}
+
+impl Fleet {
+    pub(crate) fn objects_of(&self, machine: usize) -> impl Iterator<Item = (&ClusterId, &Object)> {
+        self.objects.iter().filter(move |(_, object)| object.machine == machine)
+    }
+
+    /// The phase of the object at `id`, if it stands for this machine.
+    pub(crate) fn phase(&self, id: &ClusterId, machine: usize) -> Option<Phase> {
+        self.objects.get(id).filter(|object| object.machine == machine).map(|object| object.phase)
+    }
+
+    pub(crate) fn admin_token(&self, machine: usize) -> String {
+        format!("admin-{machine}-{}", self.machines[machine].admin)
+    }
+
+    pub(crate) fn is_admin_token(machine: usize, token: &str) -> bool {
+        token.starts_with(&format!("admin-{machine}-"))
+    }
+
+    pub(crate) fn sighting(&self, id: &ClusterId, object: &Object) -> Sighting {
+        let uid = uid_of(id, object);
+        let frozen = |reason: Reason, moving| Sighting::Frozen {
+            freeze: Freeze { why: reason.because("by the script"), moving },
+            uid: uid.clone(),
+            cluster: Some(self.cluster(id, object)),
+        };
+        match object.phase {
+            Phase::Provisioning => Sighting::Unusable { uid, problem: Reason::NotReady.because("by the script") },
+            Phase::NoSecret => Sighting::Unusable { uid, problem: Reason::KubeconfigMissing.because("by the script") },
+            Phase::Ready => Sighting::Present(self.cluster(id, object)),
+            Phase::Paused => frozen(Reason::Frozen, false),
+            Phase::Filtered => frozen(Reason::Filtered, false),
+            Phase::Moving => frozen(Reason::Frozen, true),
+            Phase::Deleting => Sighting::Gone { uid },
+        }
+    }
+
+    fn cluster(&self, id: &ClusterId, object: &Object) -> Box<Cluster> {
+        let machine = &self.machines[object.machine];
+        let endpoint = Endpoint {
+            server: machine.server.clone(),
+            ca: Some(AUTHORITIES[object.machine].clone()),
+            proxy_url: machine.is_proxied.then(|| PROXY.into()),
+            ..Endpoint::default()
+        };
+        let mut labels = Labels::from([("env".into(), machine.env.into())]);
+        if machine.has_team {
+            labels.insert("team".into(), "web".into());
+        }
+        Box::new(Cluster {
+            name: name_of(id).into(),
+            uid: uid_of(id, object),
+            access: Access { endpoint, credential: Credential::Token(self.admin_token(object.machine).into()) },
+            variables: Variables { labels: labels.clone(), ..Variables::default() },
+            labels,
+            annotations: Labels::new(),
+            tentative: false,
+            notes: Vec::new(),
+        })
+    }
+}
