@@ -45,8 +45,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn of_entry(entry: Entry, instance: &str, target: &str, target_type: &str) -> Self {
-        let is_original = |mark: &&Mark| mark.target_type.as_deref().is_none_or(|marked| marked == target_type);
-        let mark = entry.mark.as_ref().filter(|mark| mark.instance == instance).filter(is_original);
+        let mark = entry.mark.as_ref().filter(|mark| mark.instance == instance && !mark.is_copy_in(target_type));
         let tie = match mark.map(|mark| mark.target.as_deref()) {
             None => Tie::Foreign,
             Some(None) => Tie::Unassigned,

@@ -175,7 +175,7 @@ pub(super) fn overlap(entry: &Entry, owner: &str) -> Problem {
     Reason::TargetOverlap.because(format!("target `{owner}` also selects the cluster, and has entry `{handle}` here"))
 }
 
-fn is_earlier(entry: &Entry, cluster: &Cluster) -> bool {
+pub(super) fn is_earlier(entry: &Entry, cluster: &Cluster) -> bool {
     entry.mark.as_ref().is_some_and(|mark| mark.incarnation.differs(&cluster.incarnation()))
 }
 

@@ -289,10 +289,7 @@ impl<'a> Pass<'a> {
     fn leave(&mut self, target: &'a TargetFacts<'a>, standing: &Standing<'a>, plan: &mut Plan) -> Result<()> {
         if let Some((owner, entry)) = standing.sibling.filter(|(_, entry)| !has_target(entry)) {
             // A mark of format 1 was only presumed to be the sibling's. It may hold this target's token still.
-            if self.facts.target(owner).is_none_or(|owner| !owner.shows(entry)) {
-                return Ok(());
-            }
-            if !plan.rewrites(owner) {
+            if self.facts.target(owner).is_none_or(|owner| !owner.shows(entry)) || !plan.rewrites(owner) {
                 return Ok(());
             }
             plan.waits_for.insert(target.name.into(), vec![owner.into()]);

@@ -4,7 +4,7 @@
 use super::credential;
 use super::draft::{Draft, Write};
 use super::facts::is_same_server;
-use super::placement::Place;
+use super::placement::{Place, is_earlier};
 use super::register::trusted;
 use super::{Facts, Plan, TargetFacts};
 use crate::{
@@ -74,9 +74,8 @@ impl<'a> Draft<'a> {
         self.list(target.name);
         // To a target, a new server is another cluster.
         let is_renewable = |entry: &&Entry| {
-            let is_earlier = entry.mark.as_ref().is_some_and(|mark| mark.incarnation.differs(&cluster.incarnation()));
             let has_server = is_same_server(entry.server(), &cluster.access.endpoint.server);
-            entry.state == EntryState::Complete && has_server && !is_earlier
+            entry.state == EntryState::Complete && has_server && !is_earlier(entry, cluster)
         };
         let Some(entry) = facts.own_entries(target).find(is_renewable) else { return Ok(()) };
         // Templates only make the settings, which stay as they are. A copied EKS login is the exception.

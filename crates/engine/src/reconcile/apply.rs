@@ -126,10 +126,8 @@ impl Job<'_> {
         if !plan.creates_in(name) {
             return Vec::new();
         }
-        let labels = self.cluster().map(|cluster| &cluster.variables.labels);
         let has_turn = |other: &&TargetOutcome| {
-            let policy = self.engine.guarded(&other.target).map(|guarded| &guarded.policy);
-            let is_selected = policy.zip(labels).is_some_and(|(policy, labels)| policy.selector.matches(labels));
+            let is_selected = self.engine.guarded(&other.target).is_some_and(|target| self.is_selected_by(target));
             let lacks_entry =
                 plan.creates_in(&other.target) || is_selected && matches!(other.action, Action::None | Action::Remove);
             lacks_entry && (self.engine.records.store.search_lags() || self.has_same_type(&other.target, name))

@@ -185,17 +185,20 @@ impl<'a> Job<'a> {
         join_all(reads).await
     }
 
+    /// False while the source does not show the cluster's labels.
+    pub(super) fn is_selected_by(&self, target: &Guarded) -> bool {
+        self.cluster().is_some_and(|cluster| target.policy.selector.matches(&cluster.variables.labels))
+    }
+
     /// The record lists the target, or another of its type from which the cluster may be about to pass to it.
     fn expects_entry(&self, record: &Record, target: &Guarded) -> bool {
-        let selects = |target: &Guarded| {
-            self.cluster().is_some_and(|cluster| target.policy.selector.matches(&cluster.variables.labels))
-        };
         let may_hand_over = |other: &Guarded| {
             record.targets.contains(&other.name)
                 && other.target.target_type() == target.target.target_type()
-                && !selects(other)
+                && !self.is_selected_by(other)
         };
-        record.targets.contains(&target.name) || selects(target) && self.engine.targets.iter().any(may_hand_over)
+        record.targets.contains(&target.name)
+            || self.is_selected_by(target) && self.engine.targets.iter().any(may_hand_over)
     }
 }
 
