@@ -157,7 +157,7 @@ async fn config_changed(setup: &Setup, running: &Arc<App>) {
 }
 
 fn log_problem(problem: &Problem) {
-    tracing::error!(reason = %problem.reason, "{}", problem.message);
+    tracing::error!(reason = %problem.reason, "{}", problem.cause());
 }
 
 impl Roles {

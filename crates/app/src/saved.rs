@@ -1,5 +1,7 @@
 //! The payloads that a function is invoked with, or that `replay` finds in a file.
 
+use std::collections::HashMap;
+
 use aws_lambda_events::sqs::SqsEvent;
 use rollcall_core::{Event, Reason, Result};
 use rollcall_engine::Scope;
@@ -36,6 +38,16 @@ struct EventBridgeEvent<'a> {
     detail_type: &'a str,
 }
 
+/// A message as SQS's own API gives it.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Received {
+    message_id: Option<String>,
+    body: String,
+    #[serde(default)]
+    attributes: HashMap<String, String>,
+}
+
 impl Saved {
     /// Tells the kinds apart by a field that only one of them has. What has none of those is read
     /// as an event of our own, so that its error says what such an event lacks.
@@ -54,7 +66,31 @@ impl Saved {
         if payload.get("Records").is_some() {
             return Self::parse_batch(payload);
         }
+        if payload.get("Messages").is_some() {
+            return Self::parse_received(&payload);
+        }
+        if payload.get("version").is_none() && payload.get("source").is_none() {
+            return Err(Reason::EventUnreadable
+                .because("it has no `version` and no `source`, and is no SQS batch and no notification")
+                .with_remedy("Give the event itself, such as {\"version\":1,\"source\":\"ID\",\"key\":\"KEY\"}."));
+        }
         Event::parse(payload.to_string().as_bytes()).map(Self::Event)
+    }
+
+    /// What `aws sqs receive-message` prints.
+    fn parse_received(payload: &Value) -> Result<Self> {
+        let unreadable =
+            || Reason::EventUnreadable.because("`Messages` is no list of SQS messages");
+        let received =
+            Vec::<Received>::deserialize(&payload["Messages"]).map_err(|_| unreadable())?;
+        let message = |it: Received| {
+            let attribute = |name: &str| it.attributes.get(name).map(String::as_str);
+            Message::from_sqs(it.message_id, None, Some(it.body), attribute)
+        };
+        Ok(Self::Batch {
+            queue: String::new(),
+            messages: received.into_iter().map(message).collect(),
+        })
     }
 
     fn parse_batch(payload: Value) -> Result<Self> {
@@ -140,7 +176,8 @@ fn events_of_notification(
     }
     if !has_source {
         let why = "no source takes this organization's notifications";
-        return Err(Reason::SourceUnknown.because(why));
+        let remedy = "Add a `terraform-cloud` source for the organization.";
+        return Err(Reason::SourceUnknown.because(why).with_remedy(remedy));
     }
     Ok(events)
 }

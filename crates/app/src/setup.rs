@@ -75,7 +75,7 @@ impl Setup {
         let app = match last_good {
             Some(unchanged) if unchanged.text == text => unchanged.app.clone(),
             _ => {
-                let config = Config::parse(&self.location, &text)?;
+                let config = Config::parse_in(&base, &self.location, &text)?;
                 Arc::new(App::new(
                     config,
                     base,
@@ -95,7 +95,7 @@ impl Setup {
         if let Some(name) = self.location.strip_prefix("secretsmanager:") {
             let text = retrying(|| self.aws.secret(name)).await;
             let text =
-                text.map_err(|problem| failed(&format!("cannot be read: {}", problem.message)))?;
+                text.map_err(|problem| failed(&format!("cannot be read: {}", problem.cause())))?;
             return Ok((text.expose().into(), PathBuf::new()));
         }
         let path = Path::new(&self.location);

@@ -242,7 +242,7 @@ impl Queue for SqsQueue {
             .message_group_id(message.known_group().unwrap_or(&message.id))
             .message_deduplication_id(&message.id)
             .message_attributes(REASON_ATTRIBUTE, text_attribute(why.reason.code())?)
-            .message_attributes(MESSAGE_ATTRIBUTE, text_attribute(&why.message)?)
+            .message_attributes(MESSAGE_ATTRIBUTE, text_attribute(why.cause())?)
             .send()
             .await
             .map_err(|error| problem("SendMessage", &error))?;

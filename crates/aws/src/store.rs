@@ -143,7 +143,7 @@ impl SecretsManagerStore {
         let problem = problem("TagResource", &error);
         // A secret that has no room for more tags must still take a new credential.
         if matches!(problem.reason, Reason::RequestRefused | Reason::StoreQuota) {
-            warn_untagged(name, &problem.message);
+            warn_untagged(name, problem.cause());
             return Ok(());
         }
         Err(problem)

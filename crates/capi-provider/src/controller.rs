@@ -156,10 +156,10 @@ async fn reconcile_watched(object: Arc<Watched>, context: Arc<Context>) -> Resul
 
 /// For a failure that could not be put into the object's status.
 fn retry_later(object: Arc<Watched>, problem: &Problem, context: Arc<Context>) -> Action {
-    tracing::warn!(name = object.name_any(), reason = %problem.reason, "{}", problem.message);
+    tracing::warn!(name = object.name_any(), reason = %problem.reason, "{}", problem.cause());
     Action::requeue(context.options.poll.0)
 }
 
 fn log_watch_failure(problem: &Problem) {
-    tracing::error!(reason = %problem.reason, "a watch failed: {}", problem.message);
+    tracing::error!(reason = %problem.reason, "a watch failed: {}", problem.cause());
 }

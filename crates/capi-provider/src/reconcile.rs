@@ -55,7 +55,7 @@ pub(crate) async fn reconcile(context: &Context, namespace: &str, name: &str) ->
         // Something has changed since it was read. That is no news for the object's status.
         Err(problem) if problem.reason == Reason::Conflict => Err(problem),
         Err(problem) => {
-            let message = format!("{}: {}.", problem.reason, problem.message);
+            let message = format!("{}: {}.", problem.reason, problem.cause());
             reconciler.report(Phase::Error, &message).await?;
             let asked_wait = problem.retry_after.unwrap_or(Duration::ZERO);
             Ok(Action::requeue(poll + asked_wait))

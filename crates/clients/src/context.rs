@@ -8,6 +8,8 @@ use rollcall_core::{Access, Reason, Result, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::resolve_path;
+
 /// What settings are resolved against.
 #[derive(Clone)]
 pub struct Context {
@@ -17,9 +19,10 @@ pub struct Context {
 }
 
 impl Context {
-    /// A relative path in the config starts from the config's own folder.
+    /// A relative path in the config starts from the config's own folder. See [`resolve_path`]: the
+    /// config's check has refused any folder that it fails for.
     pub fn path(&self, path: &Path) -> PathBuf {
-        self.base.join(path)
+        resolve_path(&self.base, path).unwrap_or_else(|_| self.base.join(path))
     }
 }
 

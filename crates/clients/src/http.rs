@@ -36,6 +36,14 @@ pub struct ServiceConfig {
 }
 
 impl ServiceConfig {
+    /// See [`ServiceUrl::without_suffix`].
+    pub fn without_suffix(&self, path: &str) -> Self {
+        Self {
+            url: self.url.without_suffix(path),
+            ..self.clone()
+        }
+    }
+
     /// For a service that cannot be used without a token.
     pub fn require_token(&self) -> Result<(), Fault> {
         match self.token {
@@ -183,7 +191,7 @@ impl Service {
             builder = builder.header(name, value);
         }
         if let Some(token) = &self.token {
-            builder = builder.bearer_auth(token.get().await?.expose());
+            builder = builder.bearer_auth(token.token().await?.expose());
         }
         if let Some(body) = request.body {
             builder = builder.body(body);

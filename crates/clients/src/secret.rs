@@ -1,12 +1,13 @@
 //! Secret settings, which the config names and never holds.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use rollcall_core::{Reason, Result, Secret, document};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Cached, Context};
+use crate::{Cached, Context, resolve_path};
 
 /// Where a secret value is kept. The config never holds one itself.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -22,7 +23,8 @@ pub enum SecretRef {
 }
 
 impl SecretRef {
-    /// The value, less the white space around it.
+    /// The value, less the white space around it. Of a JSON object with one key, as Secrets Manager's
+    /// console saves a secret, it is that key's value.
     pub async fn read(&self, context: &Context) -> Result<Secret> {
         let unavailable = |why: &dyn std::fmt::Display| {
             Reason::SettingUnavailable.because(format!("{self} {why}"))
@@ -33,7 +35,8 @@ impl SecretRef {
                 .map_err(|_| unavailable(&"is not set"))?
                 .into(),
             Self::File(path) => {
-                let bytes = tokio::fs::read(context.path(path)).await;
+                let path = resolve_path(&context.base, path).map_err(|why| unavailable(&why))?;
+                let bytes = tokio::fs::read(path).await;
                 let bytes = bytes
                     .map_err(|error| unavailable(&format!("cannot be read ({})", error.kind())))?;
                 document::text(&bytes)
@@ -42,10 +45,29 @@ impl SecretRef {
             }
             Self::Given(value) => value.clone(),
         };
-        match value.expose().trim() {
+        let fields = serde_json::from_str::<BTreeMap<String, String>>(value.expose()).ok();
+        let only_value = fields
+            .filter(|it| it.len() == 1)
+            .and_then(|it| it.into_values().next());
+        match only_value.as_deref().unwrap_or(value.expose()).trim() {
             "" => Err(unavailable(&"is empty")),
             trimmed => Ok(trimmed.into()),
         }
+    }
+
+    /// Refuses a value of this setting that no service would take as a bearer token.
+    pub(crate) fn require_token(&self, value: Secret) -> Result<Secret> {
+        let text = value.expose();
+        let what = if text.starts_with('{') {
+            "is JSON, and not an object with one text in it"
+        } else if !text.bytes().all(|byte| byte.is_ascii_graphic()) {
+            "has several words or lines"
+        } else {
+            return Ok(value);
+        };
+        Err(Reason::SettingUnavailable
+            .because(format!("{self} {what}"))
+            .with_remedy("Store the token alone, as plain text and without `Bearer`."))
     }
 }
 
@@ -78,6 +100,15 @@ impl SecretSetting {
 
     pub async fn get(&self) -> Result<Secret> {
         self.cached.get(self.reference.read(&self.context)).await
+    }
+
+    /// The value, if it can be a bearer token.
+    pub(crate) async fn token(&self) -> Result<Secret> {
+        let token = self.reference.require_token(self.get().await?);
+        if token.is_err() {
+            self.forget().await;
+        }
+        token
     }
 
     /// Makes the next [`Self::get`] read the secret again.

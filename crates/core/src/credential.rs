@@ -10,8 +10,9 @@ use serde_json::Value;
 use crate::Certificates;
 use crate::names::fingerprint;
 use crate::pem::decode_base64_url;
+use crate::token_form::TokenForm;
 
-/// A token that is granted for less than this would expire in its targets during a short outage of
+/// A credential that is granted for less than this would expire in its targets during a short outage of
 /// rollcall.
 const SHORT_LIFE: SignedDuration = SignedDuration::from_hours(12);
 
@@ -134,6 +135,14 @@ impl Credential {
         }
     }
 
+    /// The text of a plain bearer token.
+    pub(crate) fn token(&self) -> Option<&str> {
+        match self {
+            Self::Token(token) => Some(token.expose()),
+            _ => None,
+        }
+    }
+
     /// The form that is stored and registered. A cloud's login loses its short-lived token.
     pub fn lasting(&self) -> Self {
         match self {
@@ -154,17 +163,21 @@ impl Credential {
         }
     }
 
-    /// Whether it is a token that was granted for less than [`SHORT_LIFE`]. For a token that does
-    /// not say when it was granted, what is left of its life counts.
-    pub(crate) fn is_short_lived(&self, now: Timestamp) -> bool {
-        if let Self::Token(token) = self
-            && let Some(claims) = Claims::of(token)
-            && let Some(expires) = claims.expires
-        {
-            let granted = claims.issued_at.or(claims.not_before).unwrap_or(now);
-            return expires.duration_since(granted) < SHORT_LIFE;
-        }
-        false
+    /// Whether it was granted for less than 12 hours. For a token that says only when it ends, what
+    /// is left of its life counts.
+    pub fn is_short_lived(&self, now: Timestamp) -> bool {
+        let granted = match self {
+            Self::Token(token) if TokenForm::of(token.expose()) == TokenForm::Passing => {
+                return true;
+            }
+            Self::Token(token) => {
+                Claims::of(token).and_then(|claims| claims.issued_at.or(claims.not_before))
+            }
+            Self::Certificate { chain, .. } => chain.begins(),
+            Self::Cloud { .. } => return false,
+        };
+        self.expires()
+            .is_some_and(|expires| expires.duration_since(granted.unwrap_or(now)) < SHORT_LIFE)
     }
 
     /// Tells credentials apart without revealing them. A cloud's short-lived token does not count.
@@ -196,8 +209,10 @@ impl Credential {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Claims {
-    #[serde(rename = "aud", deserialize_with = "single_audience")]
+    #[serde(rename = "aud", deserialize_with = "single_text")]
     audience: Option<String>,
+    #[serde(rename = "sub", deserialize_with = "single_text")]
+    subject: Option<String>,
     #[serde(rename = "exp", deserialize_with = "numeric_date")]
     expires: Option<Timestamp>,
     #[serde(rename = "iat", deserialize_with = "numeric_date")]
@@ -213,15 +228,20 @@ impl Claims {
         serde_json::from_slice(&decode_base64_url(payload)?).ok()
     }
 
+    pub(crate) fn is_of_service_account(&self) -> bool {
+        let subject = self.subject.as_deref();
+        subject.is_some_and(|subject| subject.starts_with("system:serviceaccount:"))
+    }
+
     /// Whether the token names this audience, and not a list of them.
     pub(crate) fn is_only_for(&self, audience: &str) -> bool {
         self.audience.as_deref() == Some(audience)
     }
 }
 
-fn single_audience<'de, D: Deserializer<'de>>(claim: D) -> Result<Option<String>, D::Error> {
+fn single_text<'de, D: Deserializer<'de>>(claim: D) -> Result<Option<String>, D::Error> {
     match Value::deserialize(claim)? {
-        Value::String(audience) => Ok(Some(audience)),
+        Value::String(text) => Ok(Some(text)),
         _ => Ok(None),
     }
 }

@@ -36,6 +36,10 @@ pub struct Mark {
     /// nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub proxied: bool,
+    /// The entry holds a short-lived credential that format 1 took for a lasting one, and so goes on
+    /// getting such credentials.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub short_lived: bool,
     /// The cluster's CA in PEM, if the platform [does not show it](crate::plan::Render::hides_ca)
     /// again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -77,6 +81,7 @@ impl Mark {
             target_type: None,
             stable_id: None,
             proxied: false,
+            short_lived: false,
             ca: None,
             name: String::new(),
             server: String::new(),

@@ -247,7 +247,7 @@ mod tests {
         assert!(Event::parse(event.to_json().as_bytes()).is_ok());
         event.clusters.push("green".into());
         let problem = Event::parse(event.to_json().as_bytes()).unwrap_err();
-        assert!(problem.message.contains("more than 10000"), "{problem}");
+        assert!(problem.cause().contains("more than 10000"), "{problem}");
     }
 
     #[test]

@@ -133,6 +133,40 @@ fn is_within(domain: &str, parent: &str) -> bool {
         .is_some_and(|subdomain| subdomain.is_empty() || subdomain.ends_with('.'))
 }
 
+/// Sets a label in a source that can give one key several values, as tags can. An earlier value
+/// moves to the key `key=value`. No label can have that key, so it is skipped by name when labels are
+/// copied, but selectors still see it.
+pub fn add_value(labels: &mut Labels, key: &str, value: &str) {
+    if let Some(earlier) = labels.insert(key.into(), value.into())
+        && earlier != value
+    {
+        labels.insert(format!("{key}={earlier}"), String::new());
+    }
+}
+
+/// Whether the label has this value, among any [several](add_value).
+pub fn has_value(labels: &Labels, key: &str, value: &str) -> bool {
+    let is_further_value = || labels.contains_key(&format!("{key}={value}"));
+    labels
+        .get(key)
+        .is_some_and(|own| own == value || is_further_value())
+}
+
+/// The labels for a message, as `env=prod, tier=web`.
+pub fn describe(labels: &Labels) -> String {
+    let spell = |(key, value): (&String, &String)| {
+        if key.contains('=') {
+            key.clone()
+        } else {
+            format!("{key}={value}")
+        }
+    };
+    match Vec::from_iter(labels.iter().map(spell)).join(", ") {
+        none if none.is_empty() => "(none)".into(),
+        some => some,
+    }
+}
+
 /// Whether the key is never passed on. A source could forge a mark with rollcall's own keys, and
 /// kubectl's annotation can hold a whole Secret.
 pub fn is_reserved(key: &str) -> bool {

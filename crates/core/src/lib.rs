@@ -27,6 +27,7 @@ mod selector;
 mod service_url;
 mod template;
 mod text_setting;
+mod token_form;
 
 pub use access::{Access, Allowances, Endpoint, canonical_server};
 pub use cluster::{
@@ -51,3 +52,4 @@ pub use record::{Issued, Record, RecordState};
 pub use selector::Selector;
 pub use service_url::ServiceUrl;
 pub use template::{Template, Variables};
+pub use token_form::TokenForm;

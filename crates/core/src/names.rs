@@ -101,6 +101,17 @@ fn to_label_character(character: char) -> char {
     }
 }
 
+/// The known name that `wrong` is most likely a slip for, if any is close.
+pub fn near<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let wrong = printable(wrong).to_lowercase();
+    let allowed = 1 + wrong.len() / 6;
+    let distance =
+        |name: &str| strsim::damerau_levenshtein(&wrong, &printable(name).to_lowercase());
+    let measured = known.into_iter().map(|name| (distance(name), name));
+    let (distance, name) = measured.min()?;
+    (distance <= allowed).then_some(name)
+}
+
 /// Whether the character controls a terminal, breaks a line, or changes the order in which text is
 /// shown.
 pub fn is_steering(character: char) -> bool {

@@ -66,6 +66,16 @@ impl ClusterId {
     pub fn key(&self) -> Option<&str> {
         Some(self.cluster.as_str()).filter(|key| !key.is_empty())
     }
+
+    /// The id as one word of a shell's command line. A key can be any file's name.
+    pub(crate) fn shell_argument(&self) -> String {
+        let id = self.to_string();
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
+        if id.bytes().all(is_plain) {
+            return id;
+        }
+        format!("'{}'", id.replace('\'', r"'\''"))
+    }
 }
 
 impl fmt::Display for ClusterId {

@@ -142,8 +142,16 @@ impl Outcome {
         &mut self.targets[index]
     }
 
-    /// Lets the worst problem decide the state.
+    /// Lets the worst problem decide the state, and names the cluster in the remedies' commands.
     pub fn settled(mut self) -> Self {
+        for problem in &mut self.problems {
+            problem.complete_commands(&self.id, None);
+        }
+        for target in &mut self.targets {
+            if let Some(problem) = &mut target.problem {
+                problem.complete_commands(&self.id, Some(&target.target));
+            }
+        }
         match self
             .all_problems()
             .map(|(_, problem)| problem.class())

@@ -6,7 +6,13 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::BASE64_STANDARD;
 use base64::{Engine, alphabet};
 use jiff::Timestamp;
+use rustls::crypto::aws_lc_rs::sign::any_supported_type;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use x509_parser::certificate::X509Certificate;
 use x509_parser::pem::Pem;
+use x509_parser::prelude::FromDer;
+use x509_parser::public_key::PublicKey;
 
 use crate::names::fingerprint;
 
@@ -84,6 +90,41 @@ impl Certificates {
     /// When the first certificate expires.
     pub(crate) fn expires(&self) -> Option<Timestamp> {
         self.expires
+    }
+
+    /// From when the first certificate is valid.
+    pub(crate) fn begins(&self) -> Option<Timestamp> {
+        Timestamp::from_second(self.first()?.validity().not_before.timestamp()).ok()
+    }
+
+    /// Whom the first certificate names, such as `O=system:masters, CN=admin`.
+    pub fn subject(&self) -> String {
+        let subject = self.first().map(|first| first.subject().to_string());
+        subject.unwrap_or_default()
+    }
+
+    /// Whether `pem` holds the private key of the first certificate.
+    pub fn has_key(&self, pem: &str) -> bool {
+        let (Some(first), Ok(key)) = (self.first(), PrivateKeyDer::from_pem_slice(pem.as_bytes()))
+        else {
+            return false;
+        };
+        // Go takes RSA keys of sizes that rustls refuses. An RSA key holds its own modulus.
+        if let Ok(PublicKey::RSA(public)) = first.public_key().parsed() {
+            let modulus = public.modulus;
+            let is_whole = x509_parser::der_parser::parse_der(key.secret_der()).is_ok();
+            let mut parts = key.secret_der().windows(modulus.len().max(1));
+            return is_whole && parts.any(|part| part == modulus);
+        }
+        any_supported_type(&key).is_ok_and(|key| {
+            key.public_key()
+                .is_some_and(|public| public.as_ref() == first.public_key().raw)
+        })
+    }
+
+    fn first(&self) -> Option<X509Certificate<'_>> {
+        let (_rest, first) = X509Certificate::from_der(self.der.first()?).ok()?;
+        Some(first)
     }
 
     /// The same for a bundle that is only reordered, or repeats a certificate.

@@ -48,7 +48,8 @@ macro_rules! reasons {
                 match self { $($(Self::$name => Class::$class,)*)* }
             }
 
-            /// What the operator can do about it, as a full sentence.
+            /// What the operator can usually do about it. [`crate::Problem::remedy`] knows the cause
+            /// too, and has the cluster and the target in place of `CLUSTER` and `TARGET`.
             pub fn remedy(self) -> &'static str {
                 match self { $($(Self::$name => $remedy,)*)* }
             }
@@ -59,10 +60,10 @@ macro_rules! reasons {
 reasons! {
     Retry {
         Unreachable "unreachable" "Check the address, the network path and the CA."
-        Timeout "timeout" "Check the service's health, or raise the target's `timeout`."
-        Slow "slow" "Check the target's health."
-        BreakerOpen "breaker-open" "Repair the target; the next sweep catches up."
-        Throttled "throttled" "Lower the concurrency if this lasts."
+        Timeout "timeout" "Check the service's health. If it is a target, you can raise its `timeout`."
+        Slow "slow" "Check the service's health."
+        BreakerOpen "breaker-open" "Repair the service; the next sweep catches up."
+        Throttled "throttled" "If this lasts, lower `concurrency`."
         ServerError "server-error" "Check the service's own logs."
         BadReply "bad-reply" "Check that the address names the right service, with no login page in front."
         Unauthorized "unauthorized" "Renew the credential that rollcall uses for this service."
@@ -83,19 +84,24 @@ reasons! {
         NotReady "not-ready" "Wait for the control plane."
         KubeconfigMissing "kubeconfig-missing" "Wait for the provider to write the kubeconfig, or create it yourself."
         OutputsUnsettled "outputs-unsettled" "Finish a full apply or destroy in the workspace."
+        OutputsIncomplete "outputs-incomplete" "If the cluster is to be registered from here, export its kubeconfig, or its server and CA."
     }
     Rejected {
         EventUnreadable "event-unreadable" "Fix the sender."
-        SourceUnknown "source-unknown" "Put the source back in the config, or run `rollcall remove` or `rollcall release`."
-        SourceChanged "source-changed" "Point the source back at its cluster, or run `rollcall remove`."
+        SourceUnknown "source-unknown" "Put the source back in the config, or run `rollcall remove CLUSTER` or `rollcall release CLUSTER`."
+        SourceChanged "source-changed" "Point the source back at its cluster, or run `rollcall remove CLUSTER`."
         KubeconfigInvalid "kubeconfig-invalid" "Correct the kubeconfig at its source."
         KubeconfigTooLarge "kubeconfig-too-large" "Keep one context: `kubectl config view --minify --flatten`."
         KubeconfigRedacted "kubeconfig-redacted" "Export it again with `kubectl config view --raw --flatten`."
         KubeconfigFilePath "kubeconfig-file-path" "Embed the data: `kubectl config view --raw --flatten`."
-        KubeconfigExec "kubeconfig-exec" "Supply a token or a client certificate."
-        KubeconfigAuthProvider "kubeconfig-auth-provider" "Supply a token or a client certificate."
-        KubeconfigImpersonation "kubeconfig-impersonation" "Supply a credential of the user itself."
-        KubeconfigNoCredential "kubeconfig-no-credential" "Give the context a user with a token or a client certificate."
+        KubeconfigExec "kubeconfig-exec" "Put a token or a client certificate in place of `exec`."
+        KubeconfigAuthProvider "kubeconfig-auth-provider" "Put a token or a client certificate in place of `auth-provider`."
+        KubeconfigImpersonation "kubeconfig-impersonation" "Remove the field, and supply a credential of the user itself."
+        KubeconfigNoCredential "kubeconfig-no-credential" "Supply a token or a client certificate, or set `cloudLogin` on the source to `eks`, `gke` or `aks`."
+        ContextAmbiguous "context-ambiguous" "Keep only the cluster's own context: `kubectl config view --minify --flatten --context NAME`."
+        CredentialUnusable "credential-unusable" "Supply the credential itself, decrypted and whole."
+        CaDropped "ca-dropped" "Put the CA back. If the server now has a public certificate, give that certificate's root as the CA."
+        EksNameUnknown "eks-name-unknown" "Give the cluster's ARN, as an output or as the kubeconfig's cluster name, or set `eksClusterName` on the source."
         InsecureTls "insecure-tls" "Supply the CA, or set `allowInsecure: true` on the source."
         ProxyRefused "proxy-refused" "Remove `proxy-url`, or set `allowProxy: true` on the source."
         LoopbackServer "loopback-server" "Use an address that the targets can reach, or set `allowLoopback: true` on the source."
@@ -108,12 +114,12 @@ reasons! {
         RoleNotAllowed "role-not-allowed" "Add the role to `eks.allowedRoles`."
         NameInvalid "name-invalid" "Rename the cluster, or change the source's `name` template."
         TemplateFailed "template-failed" "Give the cluster the label, or change the template."
-        NameTaken "name-taken" "Rename the cluster, or use a `name` template such as \"{namespace}-{name}\"."
-        DuplicateOrigin "duplicate-origin" "Leave this origin out, with a filter or `rollcall.dev/ignore`; or filter the other out, and run `rollcall adopt`."
+        NameTaken "name-taken" "Rename the cluster, or add to the source's `name` template what tells the two apart, such as {source}, or in Kubernetes {namespace}."
+        DuplicateOrigin "duplicate-origin" "Leave this origin out, with a filter or `rollcall.dev/ignore`; or filter the other out, and run `rollcall adopt CLUSTER --from any --target TARGET`."
         NameSplit "name-split" "Delete the entries of the cluster that should not have the name, and give it another."
         TargetOverlap "target-overlap" "Give targets that share a platform selectors that no cluster matches twice, and `onDeselect: remove`."
         RotationSkipped "rotation-skipped" "Repair the cluster at its source, run `rollcall sync`, and rotate again."
-        EntryForeign "entry-foreign" "Take it over with `rollcall adopt --from any` and this target as `--target`, or delete it."
+        EntryForeign "entry-foreign" "Take it over with `rollcall adopt CLUSTER --from any --target TARGET`, or delete it."
         EntryTooLarge "entry-too-large" "Copy fewer labels and annotations, with the source's `labels.copy` and `annotations.copy`."
         MarkInvalid "mark-invalid" "Correct the entry's annotation `rollcall.dev/origin`, or delete the entry."
         RequestRefused "request-refused" "Check the settings against the service's own rules."
@@ -121,12 +127,12 @@ reasons! {
         RecordUnreadable "record-unreadable" "Restore an earlier version of the record, or delete it."
         RecordTooNew "record-too-new" "Upgrade rollcall."
         RecordForeign "record-foreign" "Give each instance its own store `prefix`."
-        RemovalHeld "removal-held" "Repair the source, or run `rollcall remove` if the registered cluster is really gone or no longer wanted."
-        StillPresent "still-present" "Delete the cluster or label it `rollcall.dev/ignore` first, or the sweep would register it again."
+        RemovalHeld "removal-held" "Repair the source, or run `rollcall remove CLUSTER` if the registered cluster is really gone or no longer wanted."
+        StillPresent "still-present" "First take the cluster out of its source, or mark it there with the label `rollcall.dev/ignore` or the tag `rollcall:ignore`."
         OutputsAmbiguous "outputs-ambiguous" "Choose one with the source's `outputs`, or list all in `rollcall_clusters`."
         OutputsHidden "outputs-hidden" "Let the token read the workspace's outputs, or leave it out with `workspaces`."
-        OutputsInvalid "outputs-invalid" "Export the kubeconfig's content, or its parts, as root outputs."
-        WouldDestroy "would-destroy" "Run `rollcall release`, and decide in Rancher."
+        OutputsInvalid "outputs-invalid" "Export the kubeconfig's content, or a server with its CA and a credential; or name those outputs with the source's `outputs`."
+        WouldDestroy "would-destroy" "Run `rollcall release CLUSTER --target TARGET`, and decide in Rancher."
         AgentForeign "agent-foreign" "Remove the cluster from the other Rancher, or leave it out with the target's `selector`."
     }
     Notice {
@@ -134,13 +140,18 @@ reasons! {
         Filtered "filtered" "Widen the source's filter to include it."
         Missing "missing" "If the cluster is gone, the sweep removes it after `removal.grace`."
         Deselected "deselected" "Set `onDeselect: remove` on the target to remove such entries."
-        HandOverPending "hand-over-pending" "Mend what the other target reports, or run `rollcall remove` with this target as `--target`."
-        NameDrift "name-drift" "Nothing needs doing. To rename, remove the cluster and let it register again."
+        HandOverPending "hand-over-pending" "Mend what the other target reports, or run `rollcall remove CLUSTER --target TARGET`."
+        NameDrift "name-drift" "Nothing needs doing. To rename, take the cluster out of its source or mark it ignored, run `rollcall remove CLUSTER`, and put it back."
         LabelSkipped "label-skipped" "Make it a valid Kubernetes label."
-        TargetUnconfigured "target-unconfigured" "Put the target back in the config, or delete its entry by hand."
+        TargetUnconfigured "target-unconfigured" "Put the target back in the config; or run `rollcall release CLUSTER --target TARGET`, and delete the entry by hand."
         CommandStale "command-stale" "Run the command again."
         TokenLeft "token-left" "If the cluster lives on, delete rollcall's ServiceAccount and ClusterRoleBinding in it."
         AlreadyThere "already-there" "Leave it out with the target's `selector` to hear no more of it."
+        KeptAsRegistered "kept-as-registered" "Mend the input, so that it could be registered anew."
+        ContextPassedOver "context-passed-over" "Keep only the cluster's own context: `kubectl config view --minify --flatten --context NAME`."
+        CredentialMayExpire "credential-may-expire" "Set `auth: service-account` on the target, or supply a ServiceAccount's token."
+        LoginReplaced "login-replaced" "Set the target's `azure.loginMethod` and `azure.environment` to what Argo CD is to use."
+        MappingUnused "mapping-unused" "Correct the source's `outputs`, or say in its `workspaces` which origins it is for."
     }
 }
 

@@ -212,7 +212,7 @@ impl Record {
         let record = Self::deserialize(extension)
             .map_err(|_| unreadable("the record's bookkeeping is malformed"))?;
         let (endpoint, credential) =
-            kubeconfig::stored(&config).map_err(|problem| unreadable(&problem.message))?;
+            kubeconfig::stored(&config).map_err(|problem| unreadable(problem.cause()))?;
         Ok(Some(Self {
             endpoint,
             credential,

@@ -1,8 +1,10 @@
 //! Label selectors, by which the config says which clusters a target gets.
 
+use std::fmt;
 use std::str::FromStr;
 
 use crate::Labels;
+use crate::labels::has_value;
 use crate::names::{is_label_key, is_label_value};
 use crate::text_setting::text_setting;
 
@@ -31,6 +33,27 @@ impl Selector {
     /// Whether the labels meet every term.
     pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|term| term.matches(labels))
+    }
+
+    /// The terms that the labels do not meet.
+    pub fn unmet_by(&self, labels: &Labels) -> Self {
+        let unmet = self.0.iter().filter(|term| !term.matches(labels));
+        Self(unmet.cloned().collect())
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let spell = |Term { key, requirement }: &Term| match requirement {
+            Requirement::Exists => key.clone(),
+            Requirement::DoesNotExist => format!("!{key}"),
+            Requirement::In(values) if values.len() == 1 => format!("{key}={}", values[0]),
+            Requirement::NotIn(values) if values.len() == 1 => format!("{key}!={}", values[0]),
+            Requirement::In(values) => format!("{key} in ({})", values.join(", ")),
+            Requirement::NotIn(values) => format!("{key} notin ({})", values.join(", ")),
+        };
+        let terms: Vec<String> = self.0.iter().map(spell).collect();
+        formatter.write_str(&terms.join(", "))
     }
 }
 
@@ -111,12 +134,12 @@ impl Term {
     }
 
     fn matches(&self, labels: &Labels) -> bool {
-        let value = labels.get(&self.key);
+        let has_any = |values: &[String]| values.iter().any(|it| has_value(labels, &self.key, it));
         match &self.requirement {
-            Requirement::Exists => value.is_some(),
-            Requirement::DoesNotExist => value.is_none(),
-            Requirement::In(values) => value.is_some_and(|value| values.contains(value)),
-            Requirement::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Requirement::Exists => labels.contains_key(&self.key),
+            Requirement::DoesNotExist => !labels.contains_key(&self.key),
+            Requirement::In(values) => has_any(values),
+            Requirement::NotIn(values) => !has_any(values),
         }
     }
 }

@@ -17,6 +17,12 @@ impl ServiceUrl {
     pub fn of_static(url: &'static str) -> Self {
         Self(url.into())
     }
+
+    /// Without `path` at its end. The services' guides give their address with the API's own path,
+    /// which each call then adds a second time.
+    pub fn without_suffix(&self, path: &str) -> Self {
+        Self(self.0.strip_suffix(path).unwrap_or(&self.0).into())
+    }
 }
 
 impl FromStr for ServiceUrl {

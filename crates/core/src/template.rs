@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use crate::text_setting::text_setting;
-use crate::{Labels, Reason};
+use crate::{Labels, Problem, Reason};
 
 /// The placeholders that a template may have, beside those for labels.
 const NAMES: [&str; 8] = [
@@ -67,16 +67,23 @@ impl Template {
             match piece {
                 Piece::Text(text) => rendered.push_str(text),
                 Piece::Placeholder(name) => {
-                    let Some(value) = variables.value_of(name) else {
-                        let why = format!("the cluster has no value for {{{name}}}");
-                        return Err(Reason::TemplateFailed.because(why));
-                    };
-                    rendered.push_str(value);
+                    rendered.push_str(variables.value_of(name).ok_or_else(|| no_value(name))?);
                 }
             }
         }
         Ok(rendered)
     }
+}
+
+fn no_value(placeholder: &str) -> Problem {
+    let remedy = match (placeholder.strip_prefix(LABEL_PREFIX), placeholder) {
+        (Some(key), _) => format!("Give the cluster the label `{key}`, or change the template."),
+        (None, "account") => "Only an EKS cluster's ARN gives it, as an output or as the kubeconfig's cluster name. Supply that, or use {labels.KEY}.".into(),
+        (None, _) => "This type of source does not have it, so change the template.".into(),
+    };
+    Reason::TemplateFailed
+        .because(format!("the cluster has no value for {{{placeholder}}}"))
+        .with_remedy(remedy)
 }
 
 impl FromStr for Template {

@@ -43,6 +43,13 @@ macro_rules! sources {
                 }
             }
 
+            /// The folder under its key `path`, if it has one.
+            pub fn folder(&self) -> Option<&std::path::Path> {
+                match self {
+                    $(Self::$name(own) => SourceSettings::<$($kind)?>::folder(own),)*
+                }
+            }
+
             /// Whether `rollcall forward` has anything to watch.
             pub fn is_watched(&self) -> bool {
                 match self {
@@ -80,7 +87,7 @@ sources! {
     Rancher(KubernetesConfig) for rancher::source::ProvisioningClusters,
     /// ClusterImports, each naming a Secret with a kubeconfig.
     ClusterImport(KubernetesConfig) for cluster_import::ClusterImports,
-    /// The clusters of a KKP project.
+    /// The clusters of a project in KKP, the Kubermatic Kubernetes Platform.
     Kkp(kkp::source::ProjectConfig),
     /// The files of a folder.
     Files(files::FilesConfig),

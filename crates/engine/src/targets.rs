@@ -46,11 +46,11 @@ targets! {
     Rancher(rancher::RancherConfig),
     /// Fleet's manager-initiated registration.
     Fleet(fleet::FleetConfig),
-    /// Kubeconfigs for Flux to deploy with.
+    /// Kubeconfigs for Flux CD to deploy with.
     Flux(flux::FluxConfig),
     /// KubeVela's cluster gateway.
     Kubevela(kubevela::KubeVelaConfig),
-    /// A KKP project's external clusters.
+    /// The external clusters of a project in KKP, the Kubermatic Kubernetes Platform.
     Kkp(KkpConfig),
     /// The multicluster inventory.
     ClusterProfile(cluster_profile::ClusterProfileConfig),
@@ -98,6 +98,11 @@ impl TargetConfig {
             Self::Directory(config) => config.own.writes_secrets(),
             _ => false,
         }
+    }
+
+    /// The folder under its key `path`, if it has one.
+    pub fn folder(&self) -> Option<&std::path::Path> {
+        self.parts().0.folder()
     }
 
     pub fn site(&self) -> Option<Site> {

@@ -1,10 +1,11 @@
 //! The sources, the store and the targets of one config, put together.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
-use rollcall_core::plan::{Removal, Rules, TargetPolicy};
+use rollcall_clients::lock;
+use rollcall_core::plan::{ClusterDetails, ClusterFacts, Removal, Rules, TargetPolicy};
 use rollcall_core::{ClusterId, Entry, Event, Reason, Record, Result};
 
 use crate::isolation::{GuardedTarget, Lane, Slots, SourceGuard};
@@ -50,6 +51,8 @@ pub struct Engine {
     pub(crate) slots: Slots,
     pub(crate) workloads: Arc<dyn Workloads>,
     pub(crate) clock: Clock,
+    /// `None` unless somebody has asked for them.
+    details: Mutex<Option<BTreeMap<ClusterId, ClusterDetails>>>,
 }
 
 impl Engine {
@@ -74,6 +77,26 @@ impl Engine {
             slots,
             workloads: parts.workloads,
             clock: parts.clock,
+            details: Mutex::default(),
+        }
+    }
+
+    /// From now on, remembers the [details](Self::details) of each cluster that is planned. An
+    /// outcome cannot carry them: released programs build outcomes field by field.
+    pub fn keep_details(&self) {
+        lock(&self.details).get_or_insert_default();
+    }
+
+    /// What the cluster's last plan showed of it, if [`Self::keep_details`] was called before.
+    pub fn details(&self, id: &ClusterId) -> ClusterDetails {
+        let details = lock(&self.details);
+        let kept = details.as_ref().and_then(|details| details.get(id));
+        kept.cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn note_details(&self, facts: &ClusterFacts<'_>) {
+        if let Some(details) = &mut *lock(&self.details) {
+            details.insert(facts.id.clone(), facts.details());
         }
     }
 
@@ -139,9 +162,9 @@ impl Engine {
             if event.reason.is_command() {
                 return Ok(());
             }
-            return Err(
-                Reason::SourceUnknown.because(format!("source `{id}` is not in the config"))
-            );
+            return Err(Reason::SourceUnknown
+                .because(format!("source `{id}` is not in the config"))
+                .with_remedy("Add the source to the config, or correct the sender's `source`."));
         };
         if event
             .key

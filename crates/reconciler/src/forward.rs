@@ -58,9 +58,9 @@ impl Changes {
         tracing::error!(
             source = self.source,
             reason = %problem.reason,
-            remedy = problem.reason.remedy(),
+            remedy = problem.remedy(),
             "{}",
-            problem.message
+            problem.cause()
         );
     }
 

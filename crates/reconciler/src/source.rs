@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use futures::SinkExt;
 use futures::channel::mpsc;
 use jiff::Timestamp;
-use rollcall_core::{Finding, Observation, Outcome, Result};
+use rollcall_core::{Finding, Observation, Outcome, Record, Result, SourceState};
 
 use crate::Changes;
 
@@ -38,6 +38,22 @@ pub trait Source: Send + Sync {
 
     /// A fresh read of one origin. A read that fails is an error, and never an absence.
     async fn observe(&self, key: &str) -> Result<Observation>;
+
+    /// As [`Self::observe`], for a registered cluster that `first` shows as refused, absent or changed.
+    /// With its record in hand, the source may find it after all, or see that its CA was dropped. See
+    /// [`rollcall_core::plan::needs_second_look`]. `None` lets `first` stand.
+    async fn observe_again(
+        &self,
+        _record: &Record,
+        _first: &SourceState,
+    ) -> Result<Option<Observation>> {
+        Ok(None)
+    }
+
+    /// For `explain`: why an origin that is there shows no cluster.
+    async fn explain_absence(&self, _key: &str) -> Option<String> {
+        None
+    }
 
     /// Reports what [`Self::observe`] would show of each origin, if the source can read them in far
     /// fewer calls than one each. A sweep sends an event for each origin that is left out, and for the

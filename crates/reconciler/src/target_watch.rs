@@ -30,7 +30,7 @@ impl Engine {
                 tracing::warn!(
                     reason = %problem.reason,
                     "lost entries are left to the sweep: {}",
-                    problem.message
+                    problem.cause()
                 );
             }
         });

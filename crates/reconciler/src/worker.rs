@@ -93,7 +93,7 @@ impl Worker {
         let report = match caught(self.engine.run_sweep(&sweep, deadline)).await {
             Ok(report) => report,
             Err(problem) => {
-                tracing::error!(reason = %problem.reason, "{}", problem.message);
+                tracing::error!(reason = %problem.reason, "{}", problem.cause());
                 SweepReport {
                     problems: vec![SweepProblem {
                         source: None,
@@ -132,7 +132,7 @@ impl Worker {
         };
         // Even after a panic each message is given back, or it would block its group for ever.
         caught(work).await.unwrap_or_else(|problem| {
-            tracing::error!(reason = %problem.reason, "{}", problem.message);
+            tracing::error!(reason = %problem.reason, "{}", problem.cause());
             self.observer.refused(&problem);
             let delays = batch
                 .iter()
@@ -218,7 +218,7 @@ impl Worker {
             message_id = message.id,
             reason = %problem.reason,
             "{}",
-            problem.message
+            problem.cause()
         );
         self.observer.refused(problem);
         match timeout_at(deadline, queue.dead_letter(message, problem)).await {
@@ -249,7 +249,7 @@ impl Worker {
                         target = "-",
                         reason = %problem.reason,
                         "{}",
-                        problem.message
+                        problem.cause()
                     );
                 }
                 message

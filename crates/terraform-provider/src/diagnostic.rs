@@ -46,7 +46,7 @@ impl From<Problem> for Diagnostic {
     fn from(problem: Problem) -> Self {
         Self::error(
             problem.reason.code(),
-            format!("{}. {}", problem.message, problem.reason.remedy()),
+            format!("{}. {}", problem.cause(), problem.remedy()),
         )
     }
 }

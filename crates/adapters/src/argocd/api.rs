@@ -8,7 +8,9 @@ use http::{Method, StatusCode};
 use rollcall_clients::{Reply, Request, Service, escape};
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, Labels, Reason, Registration, Result};
+use rollcall_core::{
+    Content, CredentialKind, Entry, Labels, Problem, Reason, Registration, Result,
+};
 use rollcall_reconciler::Query;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -162,7 +164,11 @@ fn settings_of(cluster: &Cluster) -> Labels {
 }
 
 /// The whole cluster. The API replaces maps, so other people's keys in `previous` are sent again.
-fn request_body(registration: &Registration, previous: Option<&Entry>) -> Value {
+fn request_body(
+    cluster: &ClusterSettings,
+    registration: &Registration,
+    previous: Option<&Entry>,
+) -> Value {
     let content = marks::marked_content(registration, previous);
     let settings = &content.settings;
     let credential = registration.credential.as_ref();
@@ -173,7 +179,7 @@ fn request_body(registration: &Registration, previous: Option<&Entry>) -> Value 
     json!({
         "server": content.server,
         "name": registration.name(),
-        "config": cluster::config_json(&registration.endpoint, credential, settings),
+        "config": cluster.config_json(&registration.endpoint, credential, settings),
         PROJECT: settings.get(PROJECT).map_or("", String::as_str),
         NAMESPACES: namespaces,
         CLUSTER_RESOURCES: settings.contains_key(CLUSTER_RESOURCES),
@@ -194,6 +200,10 @@ impl Render for ClusterApi {
 
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::ALL
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.settings.notice(view)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
@@ -244,14 +254,14 @@ impl Registry for ClusterApi {
         if replaced.is_some() {
             self.leftovers.note_replacement(&registration.mark);
         }
-        let body = request_body(registration, replaced);
+        let body = request_body(&self.settings, registration, replaced);
         let request = Request::new(Method::POST, CLUSTERS).json(&body);
         self.save(request).await?;
         Ok(registration.content.server.clone())
     }
 
     async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()> {
-        let mut body = request_body(registration, Some(previous));
+        let mut body = request_body(&self.settings, registration, Some(previous));
         let mut fields = vec!["name", "labels", "annotations"];
         fields.extend(SETTINGS);
         // The credential is sent only if it has changed.

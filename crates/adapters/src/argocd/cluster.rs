@@ -6,12 +6,14 @@ use rollcall_core::document::Fault;
 use rollcall_core::names::{fingerprint, is_dns_label, is_dns_subdomain, printable};
 use rollcall_core::plan::View;
 use rollcall_core::{
-    CloudIdentity, Content, Credential, Endpoint, Labels, Reason, Result, Template,
+    CloudIdentity, Content, Credential, CredentialKind, Endpoint, Labels, Problem, Reason, Result,
+    Template,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::azure::AzureLogin;
 use super::wire::{ClusterConfig, TlsClientConfig};
 use crate::common::endpoint::with_base64_ca;
 use crate::common::objects::without_nulls;
@@ -40,6 +42,8 @@ pub(crate) struct ClusterSettings {
     cluster_resources: bool,
     /// The application controller's shard.
     shard: Option<u16>,
+    /// How Argo CD logs in to AKS clusters.
+    azure: AzureLogin,
 }
 
 impl ClusterSettings {
@@ -54,13 +58,15 @@ impl ClusterSettings {
     pub(super) fn render(&self, view: &View<'_>) -> Result<Content> {
         let mut content = view.content();
         content.labels.remove(SECRET_TYPE);
-        content.connection = connection(&config_for(view.endpoint, view.credential));
+        content.connection = connection(&config_for(view.endpoint, view.credential, &self.azure));
         let settings = &mut content.settings;
         if let Some(template) = &self.project {
             let project = template.render(view.variables)?;
             if !is_dns_subdomain(&project) {
                 let why = format!("`{}` is no project name", printable(&project));
-                return Err(Reason::TemplateFailed.because(why));
+                let remedy =
+                    "Make the target's `project` give lower-case letters, digits and hyphens.";
+                return Err(Reason::TemplateFailed.because(why).with_remedy(remedy));
             }
             settings.insert(PROJECT.into(), project);
         }
@@ -75,23 +81,29 @@ impl ClusterSettings {
         }
         Ok(content)
     }
-}
 
-/// `config` as it is written, with the keys that others added to it from the entry's `settings`.
-pub(super) fn config_json(
-    endpoint: &Endpoint,
-    credential: Option<&Credential>,
-    settings: &Labels,
-) -> Value {
-    let mut config = config_for(endpoint, credential);
-    for (setting, text) in settings {
-        if let Some(key) = setting.strip_prefix(CONFIG_PREFIX)
-            && let Ok(value) = serde_json::from_str(text)
-        {
-            config.other_keys.insert(key.to_owned(), value);
-        }
+    pub(super) fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        let is_aks = view.credential?.kind() == CredentialKind::Aks;
+        self.azure.notice(view.variables).filter(|_| is_aks)
     }
-    without_nulls(&json!(config))
+
+    /// `config` as it is written, with the keys that others added to it from the entry's `settings`.
+    pub(super) fn config_json(
+        &self,
+        endpoint: &Endpoint,
+        credential: Option<&Credential>,
+        settings: &Labels,
+    ) -> Value {
+        let mut config = config_for(endpoint, credential, &self.azure);
+        for (setting, text) in settings {
+            if let Some(key) = setting.strip_prefix(CONFIG_PREFIX)
+                && let Ok(value) = serde_json::from_str(text)
+            {
+                config.other_keys.insert(key.to_owned(), value);
+            }
+        }
+        without_nulls(&json!(config))
+    }
 }
 
 /// The keys that others added to `config`, as settings of the entry. That way they survive a write
@@ -103,7 +115,11 @@ pub(super) fn settings_in(config: &ClusterConfig) -> Labels {
         .collect()
 }
 
-fn config_for(endpoint: &Endpoint, credential: Option<&Credential>) -> ClusterConfig {
+fn config_for(
+    endpoint: &Endpoint,
+    credential: Option<&Credential>,
+    azure: &AzureLogin,
+) -> ClusterConfig {
     let mut config = ClusterConfig {
         proxy_url: json!(endpoint.proxy_url),
         tls_client_config: json!({
@@ -126,8 +142,7 @@ fn config_for(endpoint: &Endpoint, credential: Option<&Credential>) -> ClusterCo
             }
             CloudIdentity::Gke => config.exec_provider_config = bundled_login("gcp", Value::Null),
             CloudIdentity::Aks => {
-                let env = json!({"AAD_LOGIN_METHOD": "workloadidentity"});
-                config.exec_provider_config = bundled_login("azure", env);
+                config.exec_provider_config = bundled_login("azure", azure.variables());
             }
         },
     }

@@ -70,7 +70,7 @@ impl Settings for ApiConfig {
     }
 
     fn build_with_timeout(&self, context: &Context, timeout: Duration) -> Arc<dyn Target> {
-        let service = Service::new(&self.service, context);
+        let service = Service::new(&self.service.without_suffix("/api/v1"), context);
         let api = ClusterApi::new(service, self.cluster.clone());
         Arc::new(Remote::dialing(api, timeout))
     }

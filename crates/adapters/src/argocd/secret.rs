@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use rollcall_clients::kubernetes::{Api, Resource};
 use rollcall_core::names::object_name;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Registration, Result};
+use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Problem, Registration, Result};
 use serde_json::{Value, json};
 
 use super::cluster::{self, ClusterSettings, SECRET_TYPE, SETTINGS};
@@ -49,6 +49,10 @@ impl Render for ClusterSecret {
         CredentialKind::ALL
     }
 
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.settings.notice(view)
+    }
+
     fn render(&self, view: &View<'_>) -> Result<Content> {
         self.settings.render(view)
     }
@@ -77,7 +81,7 @@ impl Layout for ClusterSecret {
         // Any change to `config` makes Argo CD rebuild its cache of the cluster (argoproj/argo-cd,
         // `handleModEvent` in `controller/cache/cache.go`). So one that means the same stays.
         if previous.is_none_or(|entry| entry.content.connection != content.connection) {
-            let config = cluster::config_json(
+            let config = self.settings.config_json(
                 &registration.endpoint,
                 registration.credential.as_ref(),
                 &registration.merged(previous).settings,

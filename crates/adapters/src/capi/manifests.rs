@@ -1,4 +1,4 @@
-//! A Cluster and its Secret as manifests in a file.
+//! Clusters and their Secrets as manifests in a file, or the Secrets alone.
 //!
 //! No API server has validated or defaulted them, and people write them by hand. So they are read
 //! leniently into the types that a server would send, and then judged by the same rules.
@@ -9,8 +9,8 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use rollcall_core::kubeconfig::decode_base64;
-use rollcall_core::names::is_dns_subdomain;
-use rollcall_core::{ClusterId, Reason, Result, SourceState};
+use rollcall_core::names::{dns_label, is_cluster_name, is_dns_subdomain};
+use rollcall_core::{ClusterId, Reason, Result, SourceState, document};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -18,9 +18,12 @@ use super::source::Capi;
 use super::wire::{Cluster, ClusterSpec, ClusterStatus};
 use crate::common::kubernetes_source::{Kind, KubeconfigSecret};
 use crate::common::lenient::{labels_of, or_default};
-use crate::common::{Inspection, SourcePolicy};
+use crate::common::{Inspection, Intake};
 
-/// The one Cluster in a file, and its Secret if the file has that too.
+/// Where Cluster API, Crossplane, vcluster and Kamaji put the kubeconfig in a Secret.
+const USUAL_KEYS: [&str; 4] = ["value", "kubeconfig", "config", "admin.conf"];
+
+/// One cluster in a file, with its Secret if the file has that.
 pub(crate) struct ClusterManifests {
     inspection: Inspection,
     location: KubeconfigSecret,
@@ -28,50 +31,112 @@ pub(crate) struct ClusterManifests {
 }
 
 impl ClusterManifests {
-    /// Finds them among a file's documents, each of which is an object or a `List` of objects.
-    pub(crate) fn find(documents: &[Value]) -> Result<Self> {
+    /// The clusters in a file's documents, each of which is an object or a `List` of objects. They
+    /// come by their keys: the empty one if there is only one, and otherwise `namespace.name`.
+    pub(crate) fn find(documents: &[Value], stem: &str) -> Result<BTreeMap<String, Result<Self>>> {
         let mut clusters = Vec::new();
-        let mut secrets = Vec::new();
+        let mut secrets: BTreeMap<String, Vec<Manifest>> = BTreeMap::new();
         for manifest in documents.iter().flat_map(manifests_in) {
             if manifest.is_cluster() {
                 clusters.push(manifest);
             } else if manifest.kind.as_deref() == Some("Secret") {
-                secrets.push(manifest);
+                let name = manifest.metadata.name.clone().unwrap_or_default();
+                secrets.entry(name).or_default().push(manifest);
             }
         }
-        let [manifest] = <[Manifest; 1]>::try_from(clusters).map_err(|clusters| {
-            Reason::KubeconfigInvalid.because(format!(
-                "a file of manifests needs one Cluster API Cluster with its Secret, not {}",
-                clusters.len()
-            ))
-        })?;
+        let mut found: Vec<(String, Result<Self>)> = Vec::new();
+        if clusters.is_empty() {
+            let secrets = secrets.into_values().flatten();
+            found.extend(secrets.filter_map(|it| Some((it.metadata.key(), Self::of_secret(it)?))));
+            // A Secret's name says less than the name that its file was given.
+            if let [(_, Ok(only))] = found.as_mut_slice() {
+                only.inspection.found.name = stem.into();
+            }
+        } else {
+            let clusters = clusters.into_iter();
+            found.extend(clusters.map(|it| (it.metadata.key(), Self::of_cluster(it, &secrets))));
+        }
+        match found.as_mut_slice() {
+            [] => {
+                let why =
+                    "the manifests hold no Cluster API Cluster, and no Secret with a kubeconfig";
+                let remedy = "Save them with `kubectl get clusters,secrets -o yaml`.";
+                return Err(Reason::KubeconfigInvalid.because(why).with_remedy(remedy));
+            }
+            [(key, _)] => key.clear(),
+            _ => {}
+        }
+        let mut by_key = BTreeMap::new();
+        for (key, cluster) in found {
+            let repeated = Reason::NameTaken.because("the file holds this object twice");
+            let is_repeated = by_key.contains_key(&key);
+            let refusal = is_repeated.then(|| repeated.with_remedy("Keep one of the two."));
+            by_key.insert(key, refusal.map_or(cluster, Err));
+        }
+        Ok(by_key)
+    }
+
+    fn of_cluster(manifest: Manifest, secrets: &BTreeMap<String, Vec<Manifest>>) -> Result<Self> {
         let name = manifest.metadata.name.as_deref();
         if !name.is_some_and(is_dns_subdomain) {
             let why = "the Cluster's `metadata.name` is missing, or not valid in Kubernetes";
-            return Err(Reason::NameInvalid.because(why));
+            return Err(Reason::NameInvalid
+                .because(why)
+                .with_remedy("Correct it in the file."));
         }
-
         let is_deleting = manifest.metadata.deletion_timestamp.is_some();
         let cluster = manifest.into_cluster();
         let location = Capi::kubeconfig_secret(&cluster);
         let namespace = cluster.metadata.namespace.as_deref();
-        let secret = secrets
-            .into_iter()
-            .find(|secret| secret.metadata.is_named(namespace, &location.name));
+        let mut named = secrets.get(&location.name).into_iter().flatten();
+        let secret = named.find(|secret| secret.metadata.may_be_in(namespace));
         Ok(Self {
             inspection: Inspection {
                 deleting: is_deleting,
                 ..Capi::inspect(&cluster)
             },
             location,
-            secret: secret.map(Manifest::into_secret),
+            secret: secret.map(Manifest::to_secret),
         })
     }
 
+    /// `None` for a Secret that holds no kubeconfig.
+    fn of_secret(manifest: Manifest) -> Option<Result<Self>> {
+        let secret = manifest.to_secret();
+        let is_kubeconfig = |bytes: &[u8]| {
+            document::first(bytes).is_ok_and(|config| config.get("clusters").is_some())
+        };
+        let data = secret.data.iter().flatten();
+        let keys: Vec<&str> = data
+            .filter_map(|(key, value)| is_kubeconfig(&value.0).then_some(key.as_str()))
+            .collect();
+        let key = match (USUAL_KEYS.iter().find(|it| keys.contains(it)), &keys[..]) {
+            (Some(key), _) | (None, [key]) => *key,
+            (None, []) => return None,
+            (None, _) => {
+                let why = "the Secret holds several kubeconfigs, and none under a usual key";
+                let remedy = "Put the right one under the key `kubeconfig`.";
+                return Some(Err(Reason::KubeconfigInvalid
+                    .because(why)
+                    .with_remedy(remedy)));
+            }
+        };
+        // A Secret is often made anew, so neither its uid nor its deletion says anything of the cluster.
+        let mut metadata = manifest.into_cluster().metadata;
+        metadata.uid = None;
+        let name = metadata.name.clone().unwrap_or_default();
+        let mut inspection = Inspection::of_object(&metadata);
+        inspection.found.name = name.trim_end_matches("-kubeconfig").into();
+        Some(Ok(Self {
+            inspection,
+            location: KubeconfigSecret::new(name, &[key]),
+            secret: Some(secret),
+        }))
+    }
+
     /// The state that the source `capi` would report for these objects.
-    pub(crate) fn into_state(self, id: &ClusterId, policy: &SourcePolicy) -> SourceState {
-        let access = self.location.access(self.secret.as_ref(), policy.allowed);
-        self.inspection.into_state(id, policy, access)
+    pub(crate) fn into_state(self, id: &ClusterId, intake: Intake<'_>) -> SourceState {
+        (self.location).state(id, self.inspection, self.secret.as_ref(), intake)
     }
 
     /// The fingerprint of the cluster's CA, if the kubeconfig can be read.
@@ -171,16 +236,16 @@ impl Manifest {
     }
 
     /// As an API server would store it: `stringData` is merged into `data`, and wins.
-    fn into_secret(self) -> Secret {
+    fn to_secret(&self) -> Secret {
         let mut data = BTreeMap::new();
-        for (key, value) in self.data {
+        for (key, value) in &self.data {
             if let Some(bytes) = value.as_str().and_then(decode_base64) {
-                data.insert(key, ByteString(bytes));
+                data.insert(key.clone(), ByteString(bytes));
             }
         }
-        for (key, value) in self.string_data {
+        for (key, value) in &self.string_data {
             if let Value::String(text) = value {
-                data.insert(key, ByteString(text.into_bytes()));
+                data.insert(key.clone(), ByteString(text.clone().into_bytes()));
             }
         }
         Secret {
@@ -192,12 +257,20 @@ impl Manifest {
 
 impl Metadata {
     /// A manifest with no namespace goes wherever it is applied, so it matches any namespace.
-    fn is_named(&self, namespace: Option<&str>, name: &str) -> bool {
-        let is_same_namespace = match (self.namespace.as_deref(), namespace) {
-            (Some(own), Some(wanted)) => own == wanted,
-            _ => true,
-        };
-        is_same_namespace && self.name.as_deref() == Some(name)
+    fn may_be_in(&self, namespace: Option<&str>) -> bool {
+        let both = self.namespace.as_deref().zip(namespace);
+        both.is_none_or(|(own, wanted)| own == wanted)
+    }
+
+    /// Its cluster's key among several. It goes into a record's name, whatever was typed.
+    fn key(&self) -> String {
+        let namespace = self.namespace.as_deref().unwrap_or("default");
+        let key = format!("{namespace}.{}", self.name.as_deref().unwrap_or(""));
+        if is_cluster_name(&key) {
+            key
+        } else {
+            dns_label(&key)
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 
 pub(crate) mod manifests;
 mod source;
+pub(crate) mod typed_labels;
 mod wire;
 
 pub use source::Capi;

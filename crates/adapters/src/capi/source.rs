@@ -58,6 +58,7 @@ impl Kind for Capi {
         if owners.any(|owner| owner.api_version.starts_with(RANCHER_GROUP_PREFIX)) {
             inspection.filter_out(
                 "Rancher made it, and only a `rancher` source can give its public address",
+                "Add a source of type `rancher`.",
             );
         }
         inspection

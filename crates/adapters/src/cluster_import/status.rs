@@ -66,7 +66,7 @@ fn target_status(result: &TargetOutcome) -> TargetStatus {
         return TargetStatus {
             name,
             outcome: problem.reason.to_string(),
-            message: problem.message.clone(),
+            message: problem.cause().to_owned(),
         };
     }
     let outcome = match result.action {

@@ -3,10 +3,12 @@
 //! Nothing here makes a call, so a listing, a watch and a file of manifests share these rules.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use rollcall_core::{Access, ClusterId, Freeze, Problem, Reason, Result, SourceState};
+use rollcall_core::kubeconfig::Reading;
+use rollcall_core::{ClusterId, Freeze, Problem, Reason, Result, SourceState};
 use rollcall_reconciler::ListedState;
 
-use super::source_policy::{Found, SourcePolicy};
+use super::intake::Intake;
+use super::source_policy::Found;
 
 /// A cluster's names and labels, and where it is in its life.
 pub(crate) struct Inspection {
@@ -51,9 +53,9 @@ impl Inspection {
 
     /// Marks the cluster as none of this source's business. That freezes it and does not remove it,
     /// so that a mistake in a filter cannot empty the targets.
-    pub(crate) fn filter_out(&mut self, why: &str) {
+    pub(crate) fn filter_out(&mut self, why: &str, remedy: &str) {
         self.freeze = Some(Freeze {
-            why: Reason::Filtered.because(why),
+            why: Reason::Filtered.because(why).with_remedy(remedy),
             moving: self.is_moving(),
         });
     }
@@ -92,10 +94,10 @@ impl Inspection {
     pub(crate) fn into_state(
         self,
         id: &ClusterId,
-        policy: &SourcePolicy,
-        access: Result<Access>,
+        intake: Intake<'_>,
+        reading: Result<Reading>,
     ) -> SourceState {
-        let cluster = access.and_then(|access| policy.cluster(id, &self.found, access));
+        let cluster = reading.and_then(|reading| intake.cluster(id, &self.found, reading));
         let uid = self.found.uid;
         // A freeze comes before a deletion: a move deletes the object while the cluster lives on.
         if let Some(freeze) = self.freeze {

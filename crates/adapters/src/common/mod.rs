@@ -4,6 +4,7 @@ mod burst;
 pub(crate) mod endpoint;
 pub(crate) mod index;
 mod inspection;
+mod intake;
 pub(crate) mod kubeconfig_file;
 pub(crate) mod kubernetes_source;
 pub(crate) mod lenient;
@@ -16,6 +17,7 @@ mod source_settings;
 mod target_settings;
 
 pub(crate) use inspection::Inspection;
+pub(crate) use intake::{Intake, LoginSettings};
 pub use source_policy::{Found, SourcePolicy};
 pub(crate) use source_settings::{KeyedBy, WebhookTokens};
 pub use source_settings::{SourceSettings, Webhook};

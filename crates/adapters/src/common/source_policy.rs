@@ -134,7 +134,7 @@ impl SourcePolicy {
     }
 
     /// What a template can refer to.
-    fn variables(&self, id: &ClusterId, found: &Found) -> Variables {
+    pub(super) fn variables(&self, id: &ClusterId, found: &Found) -> Variables {
         let standard = [
             ("name", Some(&found.name)),
             ("namespace", found.namespace.as_ref()),
@@ -175,8 +175,12 @@ fn keep_valid(
     entries.retain(|key, value| {
         let is_valid = is_label_key(key) && is_valid_value(value);
         if !is_valid {
-            let why = format!("`{}` is not copied", printable(key));
-            notes.push(Reason::LabelSkipped.because(why));
+            let note = Reason::LabelSkipped.because(format!("`{}` is not copied", printable(key)));
+            notes.push(if key.contains('=') {
+                note.with_remedy("A label has one value, so give each value a key of its own. Selectors see them all.")
+            } else {
+                note
+            });
         }
         is_valid
     });

@@ -1,5 +1,6 @@
 //! What the config needs from each type of source.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rollcall_clients::{Context, SecretRef};
@@ -22,6 +23,11 @@ pub trait SourceSettings<Kind = ()> {
     /// The rules that a schema cannot state. The caller checks [`Self::policy`].
     fn validate(&self) -> Result<(), Fault> {
         Ok(())
+    }
+
+    /// The folder under its key `path`, if it has one.
+    fn folder(&self) -> Option<&Path> {
+        None
     }
 
     /// Whether the source implements [`Source::watch`], so that `rollcall forward` has work to do.

@@ -1,5 +1,6 @@
 //! What the config of every type of target can do.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,11 @@ pub trait Settings {
     /// Checks the rules that a schema cannot state.
     fn validate(&self, _policy: &TargetPolicy) -> Result<(), Fault> {
         Ok(())
+    }
+
+    /// The folder under its key `path`, if it has one.
+    fn folder(&self) -> Option<&Path> {
+        None
     }
 
     fn site(&self) -> Option<crate::Site> {

@@ -1,6 +1,6 @@
 //! The settings of the target `directory`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rollcall_clients::Context;
@@ -48,6 +48,10 @@ impl DirectoryConfig {
 impl Settings for DirectoryConfig {
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
         self.cluster.validate()
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn build(&self, context: &Context) -> Arc<dyn Target> {

@@ -2,7 +2,9 @@
 
 use rollcall_clients::kubernetes::Resource;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Registration, Result};
+use rollcall_core::{
+    Content, CredentialKind, Endpoint, Entry, Labels, Problem, Registration, Result,
+};
 use serde_json::{Value, json};
 
 use super::target::Format;
@@ -60,6 +62,10 @@ impl Render for ClusterFiles {
 
     fn accepts(&self) -> &[CredentialKind] {
         CredentialKind::ALL
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.argocd.notice(view).filter(|_| self.writes_secrets)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

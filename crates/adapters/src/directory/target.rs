@@ -10,7 +10,8 @@ use rollcall_clients::{files, lock};
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, CredentialKind, Endpoint, Entry, Finding, Reason, Registration, Result, document,
+    Content, CredentialKind, Endpoint, Entry, Finding, Problem, Reason, Registration, Result,
+    document,
 };
 use rollcall_reconciler::{Query, Target};
 use serde_json::{Value, json};
@@ -201,6 +202,10 @@ impl<F: Format> Render for Directory<F> {
 
     fn accepts(&self) -> &[CredentialKind] {
         self.format.accepts()
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.format.notice(view)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

@@ -8,19 +8,7 @@ use std::path::{Path, PathBuf};
 use rollcall_clients::files;
 use rollcall_core::{Problem, Reason, Result};
 
-/// These endings are no part of a key. Any other is, as in `prod.eu`.
-const EXTENSIONS: [&str; 8] = [
-    ".yaml",
-    ".yml",
-    ".json",
-    ".kubeconfig",
-    ".conf",
-    ".config",
-    ".cfg",
-    ".txt",
-];
-/// Notes and editors' backups, which are no origins.
-const SKIPPED_ENDINGS: [&str; 3] = [".md", ".bak", "~"];
+use super::file_name::{EXTENSIONS, stem, stem_in_format_1};
 
 /// The folder of a source. If it is missing, every method fails: an unmounted volume must not look
 /// like the deletion of every cluster.
@@ -42,48 +30,83 @@ impl Folder {
             .children()?
             .into_iter()
             .filter(|(_, path)| !path.is_dir())
-            .filter_map(|(name, _)| listed_key(&name))
+            .filter_map(|(name, _)| self.listed_key(&name))
             .collect();
         Ok(keys)
     }
 
     pub(super) fn look_up(&self, key: &str) -> Result<Lookup> {
-        match self.paths(key).as_slice() {
-            [] => self.look_up_unusual_name(key),
-            [path] => read_regular_file(path).map(Lookup::File),
+        // Most files can be found without listing the folder.
+        let mut paths = self.usual_paths(key);
+        paths.retain(|(name, _)| self.listed_key(name).as_deref() == Some(key));
+        if paths.is_empty() {
+            paths = self.children()?;
+            paths
+                .retain(|(name, it)| self.listed_key(name).as_deref() == Some(key) && !it.is_dir());
+        }
+        match paths.as_slice() {
+            [] => Ok(Lookup::Nothing),
+            [(name, _)] if key.contains(REPLACEMENT_CHARACTER) && !self.is_named_plainly(name) => {
+                let why =
+                    format!("the name of file `{name}` holds a control character, or is not UTF-8");
+                let problem = Reason::NameInvalid.because(why);
+                Ok(Lookup::Refused(problem.with_remedy("Rename the file.")))
+            }
+            [(_, path)] => read_regular_file(path).map(Lookup::File),
             _ => {
                 let problem = Reason::NameTaken.because("several files have this stem");
-                Ok(Lookup::Refused(problem))
+                Ok(Lookup::Refused(
+                    problem.with_remedy("Keep one of them, or rename the others."),
+                ))
             }
         }
     }
 
-    /// The files whose name is the key, with or without one of the extensions.
-    fn paths(&self, key: &str) -> Vec<PathBuf> {
+    /// The name and the content of the file that had this key in format 1, and now has another or none.
+    pub(super) fn look_up_as_format_1(&self, key: &str) -> Result<Option<(String, Vec<u8>)>> {
+        match self.usual_paths(key).as_slice() {
+            [(name, path)] => Ok(Some((name.clone(), read_regular_file(path)?))),
+            _ => Ok(None),
+        }
+    }
+
+    /// The files whose name is the key, with or without one of the extensions in lower case.
+    fn usual_paths(&self, key: &str) -> Vec<(String, PathBuf)> {
         let with_extension = EXTENSIONS.map(|extension| format!("{key}{extension}"));
         with_extension
             .into_iter()
             .chain([key.to_owned()])
-            .filter(|name| stem(name) == Some(key))
-            .map(|name| self.0.join(name))
-            .filter(|path| !path.is_dir() && !is_certainly_absent(path))
+            .filter(|name| stem_in_format_1(name) == Some(key))
+            .map(|name| (name.clone(), self.0.join(name)))
+            .filter(|(_, path)| !path.is_dir() && !is_certainly_absent(path))
             .collect()
     }
 
-    /// No file has the key as its stem, but [`listed_key`] may have made the key for one.
-    fn look_up_unusual_name(&self, key: &str) -> Result<Lookup> {
-        if !self.0.is_dir() {
-            return Err(self.missing());
+    /// The key that a file is listed under. An event's key can hold no control character, so each one
+    /// is replaced, as bytes that are not UTF-8 already are. The file can then be refused by name, and
+    /// is not silently left out.
+    fn listed_key(&self, name: &str) -> Option<String> {
+        let mut key = stem(name)?;
+        // `prod.YAML` keeps its whole name beside `prod.yaml`, so that neither hides the other.
+        if stem_in_format_1(name) != Some(key) && self.has_other_file(key, name) {
+            key = name;
         }
-        if !key.contains(REPLACEMENT_CHARACTER) {
-            return Ok(Lookup::Nothing);
-        }
-        let mut names = self.children()?.into_iter().map(|(name, _)| name);
-        let Some(name) = names.find(|name| listed_key(name).as_deref() == Some(key)) else {
-            return Ok(Lookup::Nothing);
+        Some(key.replace(char::is_control, &REPLACEMENT_CHARACTER.to_string()))
+    }
+
+    /// On a file system that ignores case, the file itself is found under the usual name too.
+    fn has_other_file(&self, key: &str, name: &str) -> bool {
+        let is_listed = |other: &String| {
+            let children = self.children().unwrap_or_default();
+            children.iter().any(|(listed, _)| listed == other)
         };
-        let why = format!("the name of file `{name}` holds a control character, or is not UTF-8");
-        Ok(Lookup::Refused(Reason::NameInvalid.because(why)))
+        let mut others = self.usual_paths(key).into_iter();
+        others.any(|(other, _)| !other.eq_ignore_ascii_case(name) || is_listed(&other))
+    }
+
+    /// Whether the name, as it is listed, is the file's own.
+    fn is_named_plainly(&self, name: &str) -> bool {
+        !name.contains(char::is_control) && !is_certainly_absent(&self.0.join(name))
     }
 
     fn children(&self) -> Result<Vec<(String, PathBuf)>> {
@@ -93,28 +116,6 @@ impl Folder {
     fn missing(&self) -> Problem {
         Reason::Io.because(format!("{} is no folder", self.0.display()))
     }
-}
-
-/// A file's name without its extension. `None` for a file that is no origin.
-fn stem(file_name: &str) -> Option<&str> {
-    let has_skipped_ending = SKIPPED_ENDINGS
-        .iter()
-        .any(|ending| file_name.ends_with(ending));
-    if file_name.starts_with('.') || has_skipped_ending {
-        return None;
-    }
-    let without_extension = EXTENSIONS
-        .iter()
-        .find_map(|extension| file_name.strip_suffix(extension));
-    Some(without_extension.unwrap_or(file_name))
-}
-
-/// The key that a file is listed under. An event's key can hold no control character, so each one
-/// is replaced, as bytes that are not UTF-8 already are. The file can then be refused by name, and
-/// is not silently left out.
-fn listed_key(file_name: &str) -> Option<String> {
-    let replacement = REPLACEMENT_CHARACTER.to_string();
-    Some(stem(file_name)?.replace(char::is_control, &replacement))
 }
 
 /// A broken link, or a file that may not be looked at, is not a file that was deleted.

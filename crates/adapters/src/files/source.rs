@@ -1,12 +1,12 @@
 //! The source `files`. A key is a file's stem.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_core::document::Fault;
-use rollcall_core::{Observation, Origin, Problem, Result, SourceState, kubeconfig};
+use rollcall_core::{Freeze, Observation, Origin, Problem, Reason, Record, Result, SourceState};
 use rollcall_reconciler::{ListedOrigin, ListedState, Observations, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,8 +14,11 @@ use serde::Deserialize;
 use super::content::Content;
 use super::folder::{Folder, Lookup};
 use crate::capi::manifests::ClusterManifests;
-use crate::common::{Found, KeyedBy, SourcePolicy, SourceSettings, Webhook, WebhookTokens};
-use crate::terraform_outputs::{Mapping, OutputsReader};
+use crate::common::{
+    Found, Inspection, Intake, KeyedBy, LoginSettings, SourcePolicy, SourceSettings, Webhook,
+    WebhookTokens,
+};
+use crate::terraform_outputs::{Mappings, OutputsReader};
 
 // The settings of the source `files`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -25,11 +28,13 @@ pub struct FilesConfig {
     path: PathBuf,
     /// For files that `terraform output -json` wrote.
     #[serde(default)]
-    outputs: Mapping,
+    outputs: Mappings,
     /// Takes Terraform Cloud's notifications, each for the file that is named after the workspace.
     webhook_token: Option<WebhookTokens>,
     #[serde(flatten)]
     policy: SourcePolicy,
+    #[serde(flatten)]
+    logins: LoginSettings,
 }
 
 impl SourceSettings for FilesConfig {
@@ -39,6 +44,10 @@ impl SourceSettings for FilesConfig {
 
     fn validate(&self) -> Result<(), Fault> {
         self.outputs.validate()
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn webhook(&self) -> Option<Webhook<'_>> {
@@ -53,8 +62,7 @@ impl SourceSettings for FilesConfig {
         Arc::new(FilesSource {
             id: id.into(),
             folder: Folder(context.path(&self.path)),
-            policy: self.policy.clone(),
-            mapping: self.outputs.clone(),
+            config: self.clone(),
         })
     }
 }
@@ -62,43 +70,107 @@ impl SourceSettings for FilesConfig {
 struct FilesSource {
     id: String,
     folder: Folder,
-    policy: SourcePolicy,
-    mapping: Mapping,
+    config: FilesConfig,
 }
 
 impl FilesSource {
+    fn reader<'a>(&'a self, key: &str, registered: Option<&'a Record>) -> OutputsReader<'a> {
+        OutputsReader {
+            origin: Origin::new(&self.id, key),
+            intake: Intake {
+                policy: &self.config.policy,
+                logins: &self.config.logins,
+                registered,
+            },
+            mappings: &self.config.outputs,
+            // A file can stand in for a Terraform workspace, so it has that variable for templates too.
+            found: Found {
+                name: key.into(),
+                names: vec![("workspace", key.into())],
+                ..Found::default()
+            },
+        }
+    }
+
     /// The clusters in one file. An error means that its content is of no use.
-    fn read_clusters(&self, key: &str, bytes: &[u8]) -> Result<Observation> {
-        let origin = Origin::new(&self.id, key);
-        // A file can stand in for a Terraform workspace, so it has that variable for templates too.
-        let named_by_stem = Found {
-            name: key.into(),
-            names: vec![("workspace", key.into())],
-            ..Found::default()
-        };
+    fn read_clusters(
+        &self,
+        key: &str,
+        bytes: &[u8],
+        registered: Option<&Record>,
+    ) -> Result<Observation> {
+        let reader = self.reader(key, registered);
+        let OutputsReader {
+            origin,
+            intake,
+            found,
+            ..
+        } = &reader;
         match Content::parse(bytes)? {
-            Content::TerraformOutputs(outputs) => {
-                let reader = OutputsReader {
-                    origin,
-                    policy: &self.policy,
-                    mapping: &self.mapping,
-                    found: named_by_stem,
-                };
-                Ok(reader.observe(&outputs))
-            }
+            Content::TerraformOutputs(outputs) => Ok(reader.observe(&outputs)),
             Content::Manifests(documents) => {
-                let manifests = ClusterManifests::find(&documents)?;
-                let state = manifests.into_state(&origin.unkeyed_cluster(), &self.policy);
-                Ok(Observation::single(None, state))
+                let mut observation = Observation::all(None, SourceState::Absent);
+                for (key, manifests) in ClusterManifests::find(&documents, key)? {
+                    let state = match manifests {
+                        Ok(manifests) => manifests.into_state(&origin.cluster(&key), *intake),
+                        Err(problem) => SourceState::Unusable { uid: None, problem },
+                    };
+                    observation.clusters.insert(key, state);
+                }
+                keep_through_change_of_key(&mut observation, registered);
+                Ok(observation)
             }
             Content::Kubeconfig(document) => {
-                let access = kubeconfig::from_value(&document, self.policy.allowed)?;
                 let id = origin.unkeyed_cluster();
-                let cluster = self.policy.cluster(&id, &named_by_stem, access)?;
-                let state = SourceState::Present(Box::new(cluster));
+                let reading = intake.reader(&id, found).read(&document)?;
+                let state = Inspection::new(found.clone()).into_state(&id, *intake, Ok(reading));
                 Ok(Observation::single(None, state))
             }
         }
+    }
+
+    /// A file that format 1 registered under a key that it no longer gets. Its entries stay and are
+    /// renewed, until the file is gone or another origin has taken them over.
+    fn observe_former_origin(&self, record: &Record) -> Result<Option<Observation>> {
+        let key = &record.id.origin.key;
+        let Some((name, bytes)) = self.folder.look_up_as_format_1(key)? else {
+            return Ok(None);
+        };
+        let Ok(observation) = self.read_clusters(key, &bytes, Some(record)) else {
+            return Ok(None);
+        };
+        let Some(cluster) = observation.of(&record.id.cluster).cluster() else {
+            return Ok(None);
+        };
+        let why = Reason::KeptAsRegistered
+            .because(format!("a new file called `{name}` would be skipped, or get another key"))
+            .with_remedy("Give the file a name that ends in .yaml or .json; its entries pass to that in place.");
+        let state = SourceState::Frozen {
+            freeze: Freeze { why, moving: false },
+            uid: cluster.uid.clone(),
+            cluster: Some(Box::new(cluster.clone())),
+        };
+        Ok(Some(Observation::all(None, state)))
+    }
+}
+
+/// A cluster's key changes when its file goes from one cluster to several, or back. Only a cluster
+/// that is ready takes its entries over, so until then the old key is not absent.
+fn keep_through_change_of_key(observation: &mut Observation, registered: Option<&Record>) {
+    let has_changed_form =
+        |record: &Record| record.id.key().is_some() == observation.clusters.contains_key("");
+    let is_pending = |state: &SourceState| {
+        matches!(
+            state,
+            SourceState::Frozen { .. } | SourceState::Unusable { .. }
+        )
+    };
+    if registered.is_some_and(has_changed_form) && observation.clusters.values().any(is_pending) {
+        let why = "it may be a cluster of this file that is frozen, refused or not ready";
+        let problem = Reason::NotReady
+            .because(why)
+            .with_remedy("Mend what that cluster reports.");
+        observation.rest = SourceState::Unusable { uid: None, problem };
     }
 }
 
@@ -121,11 +193,39 @@ impl Source for FilesSource {
         // A read that failed is an error, and is retried. Bad content would only fail again, so it
         // is an observation.
         let observation = match self.folder.look_up(key)? {
-            Lookup::File(bytes) => self.read_clusters(key, &bytes).unwrap_or_else(unusable),
+            Lookup::File(bytes) => self
+                .read_clusters(key, &bytes, None)
+                .unwrap_or_else(unusable),
             Lookup::Nothing => Observation::all(None, SourceState::Absent),
             Lookup::Refused(problem) => unusable(problem),
         };
         Ok(observation)
+    }
+
+    async fn observe_again(&self, record: &Record, _: &SourceState) -> Result<Option<Observation>> {
+        let key = &record.id.origin.key;
+        match self.folder.look_up(key)? {
+            Lookup::File(bytes) => {
+                let read = self.read_clusters(key, &bytes, Some(record));
+                Ok(Some(read.unwrap_or_else(unusable)))
+            }
+            Lookup::Nothing => self.observe_former_origin(record),
+            Lookup::Refused(_) => Ok(None),
+        }
+    }
+
+    async fn explain_absence(&self, key: &str) -> Option<String> {
+        let Lookup::File(bytes) = self.folder.look_up(key).ok()? else {
+            let (name, _) = self.folder.look_up_as_format_1(key).ok()??;
+            return Some(format!(
+                "file `{name}` is skipped for its name, or has another key"
+            ));
+        };
+        let Content::TerraformOutputs(outputs) = Content::parse(&bytes).ok()? else {
+            return None;
+        };
+        let why = self.reader(key, None).explain_absence(&outputs);
+        Some(format!("the file is skipped: {why}"))
     }
 
     async fn observe_all(&self, found: &mut Observations) -> Result<()> {
@@ -142,7 +242,8 @@ impl Source for FilesSource {
         // Only manifests can describe a cluster that is not ready.
         if let Lookup::File(bytes) = self.folder.look_up(key)?
             && let Ok(Content::Manifests(documents)) = Content::parse(&bytes)
-            && let Ok(manifests) = ClusterManifests::find(&documents)
+            && let Ok(clusters) = ClusterManifests::find(&documents, key)
+            && let Some(Ok(manifests)) = clusters.get("")
         {
             return Ok(manifests.authority());
         }

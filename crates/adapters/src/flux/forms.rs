@@ -101,7 +101,9 @@ impl ConfigMapForm {
                 "arn:{partition}:eks:{region}:{account}:cluster/{cluster}"
             ));
         }
-        Err(Reason::CredentialUnsupported.because("the cluster's EKS login names no region"))
+        Err(Reason::CredentialUnsupported
+            .because("the cluster's EKS login names no region")
+            .with_remedy("Give the cluster's ARN as an output, or `--region` to its plugin."))
     }
 
     fn account(&self, view: &View<'_>) -> Result<String> {
@@ -109,7 +111,11 @@ impl ConfigMapForm {
             return template.render(view.variables);
         }
         let from_source = view.variables.names.get("account").cloned();
-        from_source.ok_or_else(|| Reason::TemplateFailed.because("set the target's `account`"))
+        from_source.ok_or_else(|| {
+            Reason::TemplateFailed
+                .because("the cluster's AWS account is not known")
+                .with_remedy("Set the target's `account`.")
+        })
     }
 }
 

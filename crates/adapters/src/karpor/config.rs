@@ -39,7 +39,7 @@ impl Settings for KarporConfig {
         let texts = self.texts.clone();
         match self.api {
             Api::Rest => {
-                let service = Service::new(&self.service, context);
+                let service = Service::new(&self.service.without_suffix("/rest-api/v1"), context);
                 Arc::new(Remote::new(RestApi { service, texts }))
             }
             Api::Kubernetes => {

@@ -6,12 +6,14 @@ use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_clients::kkp::{Cluster, Kkp, KkpConfig};
 use rollcall_core::document::Fault;
-use rollcall_core::{ClusterId, Observation, Origin, Reason, Result, SourceState, kubeconfig};
+use rollcall_core::{
+    ClusterId, Observation, Origin, Reason, Record, Result, SourceState, document,
+};
 use rollcall_reconciler::{ListedOrigin, ListedState, Source};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::common::{Found, Inspection, SourcePolicy, SourceSettings};
+use crate::common::{Found, Inspection, Intake, LoginSettings, SourcePolicy, SourceSettings};
 
 // The settings of the source `kkp`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -51,7 +53,7 @@ impl ProjectSource {
         Origin::new(&self.id, key).unkeyed_cluster()
     }
 
-    async fn read_state(&self, key: &str) -> Result<SourceState> {
+    async fn read_state(&self, key: &str, registered: Option<&Record>) -> Result<SourceState> {
         // KKP also answers 404 while the cluster's seed is unreachable, so that is never `Gone`.
         let Some(cluster) = self.api.cluster(key).await? else {
             return Ok(SourceState::Absent);
@@ -73,12 +75,19 @@ impl ProjectSource {
             None
         };
 
-        let policy = &self.config.policy;
-        let access = match kubeconfig {
-            Some(text) => kubeconfig::read(text.expose().as_bytes(), policy.allowed),
-            None => Err(Reason::KubeconfigMissing.because("KKP has no kubeconfig for it yet")),
+        let id = self.cluster_id(key);
+        // KKP's kubeconfigs always have a user.
+        let intake = Intake {
+            policy: &self.config.policy,
+            logins: &LoginSettings::default(),
+            registered,
         };
-        Ok(inspection.into_state(&self.cluster_id(key), policy, access))
+        let missing = || Reason::KubeconfigMissing.because("KKP has no kubeconfig for it yet");
+        let reading = kubeconfig.ok_or_else(missing).and_then(|text| {
+            let config = document::first(text.expose().as_bytes())?;
+            intake.reader(&id, &inspection.found).read(&config)
+        });
+        Ok(inspection.into_state(&id, intake, reading))
     }
 
     async fn is_healthy(&self, cluster: &Cluster) -> Result<bool> {
@@ -106,8 +115,20 @@ impl Source for ProjectSource {
     }
 
     async fn observe(&self, key: &str) -> Result<Observation> {
-        let state = self.read_state(key).await?;
+        let state = self.read_state(key, None).await?;
         Ok(Observation::single(Some(self.config.kkp.identity()), state))
+    }
+
+    async fn observe_again(
+        &self,
+        record: &Record,
+        first: &SourceState,
+    ) -> Result<Option<Observation>> {
+        if *first == SourceState::Absent {
+            return Ok(None);
+        }
+        let state = self.read_state(&record.id.origin.key, Some(record)).await?;
+        Ok(Some(Observation::single(None, state)))
     }
 }
 

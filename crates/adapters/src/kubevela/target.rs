@@ -107,9 +107,9 @@ impl Render for KubeVela {
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
         if view.name == "local" {
-            return Err(
-                Reason::NameInvalid.because("KubeVela keeps the name `local` for its own cluster")
-            );
+            return Err(Reason::NameInvalid
+                .because("KubeVela keeps the name `local` for its own cluster")
+                .with_remedy("Rename the cluster, or leave it out with the target's `selector`."));
         }
         if view.endpoint.ca.is_none() && !self.allows_unverified {
             return Err(Reason::EndpointUnsupported.because(

@@ -17,7 +17,11 @@ pub(super) async fn impersonation_proxy(cluster: Kube) -> Result<Endpoint> {
         return Err(problem);
     }
     let Some(frontend) = issuers.into_iter().find_map(working_proxy) else {
-        return Err(Reason::NotReady.because("no Concierge serves an impersonation proxy yet"));
+        return Err(Reason::NotReady
+            .because("no Concierge serves an impersonation proxy yet")
+            .with_remedy(
+                "Install the Concierge in the cluster, and wait for its proxy's address.",
+            ));
     };
     let Some(proxy) = frontend.impersonation_proxy_info else {
         return Err(Reason::BadReply.because("the Concierge names no address for its proxy"));

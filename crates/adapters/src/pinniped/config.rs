@@ -1,6 +1,6 @@
 //! The settings of the target `pinniped`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rollcall_clients::Context;
@@ -41,6 +41,10 @@ impl Settings for PinnipedConfig {
             Some(_) => Ok(()),
             None => self.connection.validate(),
         }
+    }
+
+    fn folder(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     fn build(&self, context: &Context) -> Arc<dyn Target> {

@@ -81,7 +81,9 @@ impl Login {
         };
         // Pinniped reserves such audiences for itself.
         if audience.contains(".pinniped.dev") {
-            return Err(Reason::TemplateFailed.because("an audience must not hold `.pinniped.dev`"));
+            return Err(Reason::TemplateFailed
+                .because("an audience must not hold `.pinniped.dev`")
+                .with_remedy("Change the target's `audience`."));
         }
         let connection = self.connection(view.endpoint);
         Ok(Content {

@@ -74,7 +74,11 @@ impl Kind for ProvisioningClusters {
         let mut inspection = Inspection::of_object(&cluster.metadata);
         if !cluster.status.as_ref().is_some_and(|status| status.ready) {
             let why = "it has never connected to Rancher";
-            inspection.not_ready = Some(Reason::NotReady.because(why));
+            inspection.not_ready = Some(
+                Reason::NotReady
+                    .because(why)
+                    .with_remedy("Wait for its agent, or look at the cluster in Rancher."),
+            );
         }
         // The mirror of an imported cluster is named by its id, such as `c-x7k2p`, which tells
         // people nothing.
@@ -83,7 +87,10 @@ impl Kind for ProvisioningClusters {
             inspection.found.name.clone_from(display_name);
         }
         if cluster.labels().contains_key(IMPORTED_BY_ROLLCALL) {
-            inspection.filter_out("rollcall itself imported it");
+            inspection.filter_out(
+                "rollcall itself imported it",
+                "Register it from the source that made it.",
+            );
         }
         inspection
     }
@@ -142,7 +149,10 @@ fn complete(
     address: ProxyAddress,
 ) {
     if is_imported {
-        inspection.filter_out("it was imported from another source, by rollcall or Turtles");
+        inspection.filter_out(
+            "it was imported from another source, by rollcall or Turtles",
+            "Register it from that source.",
+        );
     }
     secret.address = Some(AddressOverride::Proxy(address));
 }

@@ -1,7 +1,7 @@
 //! The settings of the source `terraform-cloud`.
 
 use rollcall_clients::kkp::KkpConfig;
-use rollcall_clients::terraform_cloud::DEFAULT_URL;
+use rollcall_clients::terraform_cloud::{API_PATH, DEFAULT_URL};
 use rollcall_clients::{SecretRef, ServiceConfig};
 use rollcall_core::ServiceUrl;
 use rollcall_core::document::Fault;
@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::filter::Filter;
-use crate::common::{SourcePolicy, WebhookTokens};
-use crate::terraform_outputs::Mapping;
+use crate::common::{LoginSettings, SourcePolicy, WebhookTokens};
+use crate::terraform_outputs::Mappings;
 
 // Which organization to read, and how to find the clusters in its workspaces.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -29,11 +29,13 @@ pub struct TerraformCloudConfig {
     #[serde(default)]
     pub(super) workspaces: Filter,
     #[serde(default)]
-    pub(super) outputs: Mapping,
+    pub(super) outputs: Mappings,
     /// Where to fetch the kubeconfig of a workspace that uses KKP's community module.
     pub(super) kkp: Option<KkpConfig>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
+    #[serde(flatten)]
+    pub(super) logins: LoginSettings,
 }
 
 impl TerraformCloudConfig {
@@ -68,7 +70,7 @@ impl TerraformCloudConfig {
 
     fn url(&self) -> ServiceUrl {
         match &self.url {
-            Some(url) => url.clone(),
+            Some(url) => url.without_suffix(API_PATH),
             None => ServiceUrl::of_static(DEFAULT_URL),
         }
     }

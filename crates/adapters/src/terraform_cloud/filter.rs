@@ -1,8 +1,9 @@
 //! The setting `workspaces`, which chooses the workspaces that a source takes.
 
 use rollcall_clients::terraform_cloud::{Project, Workspace};
-use rollcall_core::Labels;
-use rollcall_core::labels::glob;
+use rollcall_core::labels::{glob, has_value};
+use rollcall_core::names::printable;
+use rollcall_core::{Labels, Problem, Reason};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -30,29 +31,40 @@ impl Filter {
         organization: &str,
         workspace: &Workspace,
         project: Option<&Project>,
-    ) -> Option<&'static str> {
+    ) -> Option<Problem> {
+        let filtered = |why: String| Some(Reason::Filtered.because(why));
         // A workspace is read by its id alone, and a token may see several organizations.
         let owner = workspace.relationships.organization.id();
         if owner.is_some_and(|owner| !owner.eq_ignore_ascii_case(organization)) {
-            Some("the workspace belongs to another organization")
+            let problem = Reason::Filtered.because("the workspace belongs to another organization");
+            Some(problem.with_remedy("Give that organization a source of its own."))
         } else if !self.matches_name(workspace) {
-            Some("the workspace's name is not among `workspaces.names`")
+            let name = printable(&workspace.attributes.name);
+            filtered(format!(
+                "the workspace's name, `{name}`, is not among `workspaces.names`"
+            ))
         } else if !self.matches_project(workspace, project) {
-            Some("the workspace's project is not among `workspaces.projects`")
+            let name = printable(project.map_or("", |project| &project.attributes.name));
+            filtered(format!(
+                "the workspace's project, `{name}`, is not among `workspaces.projects`"
+            ))
         } else {
             None
         }
     }
 
     /// Why a workspace whose tags give these labels is left out. `None` if it is not.
-    pub(super) fn exclusion_by_tags(&self, labels: &Labels) -> Option<&'static str> {
+    pub(super) fn exclusion_by_tags(&self, labels: &Labels) -> Option<Problem> {
         if labels.contains_key(CLUSTER_API_LABEL) {
-            Some("the workspace belongs to a Cluster API Cluster")
-        } else if !self.tags.iter().all(|tag| has_tag(labels, tag)) {
-            Some("the workspace lacks one of `workspaces.tags`")
-        } else {
-            None
+            let problem =
+                Reason::Filtered.because("the workspace belongs to a Cluster API Cluster");
+            return Some(problem.with_remedy("Register that Cluster with a `capi` source."));
         }
+        let lacking = self.tags.iter().find(|tag| !has_tag(labels, tag))?;
+        Some(Reason::Filtered.because(format!(
+            "the workspace lacks the tag `{lacking}` of `workspaces.tags`; its own give the labels {}",
+            printable(&rollcall_core::labels::describe(labels))
+        )))
     }
 
     fn matches_name(&self, workspace: &Workspace) -> bool {
@@ -76,5 +88,5 @@ fn has_tag(labels: &Labels, wanted: &str) -> bool {
     let Some((key, wanted_value)) = wanted.split_once([':', '=']) else {
         return false;
     };
-    labels.get(key).is_some_and(|value| value == wanted_value)
+    has_value(labels, key, wanted_value)
 }

@@ -75,7 +75,9 @@ impl Organization {
 
     fn not_found(&self) -> Problem {
         let name = &self.name;
-        Reason::NotFound.because(format!("the token does not see organization `{name}`"))
+        Reason::NotFound
+            .because(format!("the token does not see organization `{name}`"))
+            .with_remedy("Check `organization`, that the token is of it, and that `url` has no path, such as /app.")
     }
 
     /// A workspace, with its current run and its project included.

@@ -1,4 +1,4 @@
-//! Reads the clusters in a workspace's outputs, fetching as few sensitive values as it can.
+//! Reads the clusters in a workspace's outputs.
 
 use futures::future::try_join_all;
 use rollcall_clients::kkp::Kkp;
@@ -7,7 +7,7 @@ use rollcall_core::names::printable;
 use rollcall_core::{Observation, Problem, Reason, Result, SourceState};
 
 use super::workspace::{has_state, may_read_outputs};
-use crate::terraform_outputs::{Mapping, Outputs, OutputsReader, Relevance};
+use crate::terraform_outputs::{Outputs, OutputsReader};
 
 // KKP's community module outputs the cluster's id, and the name of a kubeconfig file that stays on
 // the runner (kubermatic/community-components,
@@ -39,50 +39,34 @@ pub(super) async fn observe_outputs(
         outputs.insert(attributes.name.clone(), attributes.value.clone());
     }
 
-    for relevance in [Relevance::Likely, Relevance::Possible] {
-        let wanted = sensitive_outputs(&listed, reader.mapping, relevance);
-        let values = try_join_all(wanted.iter().map(|output| api.output_value(output))).await?;
-        for (output, value) in wanted.into_iter().zip(values) {
-            let name = &output.attributes.name;
-            // Terraform stores no output whose value is null (hashicorp/terraform,
-            // `internal/terraform/node_output.go`), so the service is keeping this one back.
-            if value.is_null() {
-                let why = format!("the value of output `{}` is withheld", printable(name));
-                return Ok(unusable(Reason::OutputsHidden.because(why)));
-            }
-            outputs.insert(name.clone(), value);
+    let is_wanted = |it: &&Output| it.attributes.sensitive && reader.looks_at(&it.attributes.name);
+    let wanted: Vec<&Output> = listed.iter().filter(is_wanted).collect();
+    let values = try_join_all(wanted.iter().map(|output| api.output_value(output))).await?;
+    for (output, value) in wanted.into_iter().zip(values) {
+        let name = &output.attributes.name;
+        // Terraform stores no output whose value is null (hashicorp/terraform,
+        // `internal/terraform/node_output.go`), so the service is keeping this one back.
+        if value.is_null() {
+            let why = format!("the value of output `{}` is withheld", printable(name));
+            return Ok(unusable(Reason::OutputsHidden.because(why)));
         }
-        let observation = reader.observe(&outputs);
-        if has_usable_cluster(&observation) {
-            return Ok(observation);
-        }
+        outputs.insert(name.clone(), value);
     }
 
-    if let Some(kkp) = kkp
-        && let Some(id) = kkp_cluster_id(&outputs)
-    {
-        let fetched = kkp.kubeconfig(id).await;
-        let Some(kubeconfig) = fetched.map_err(|problem| problem.at("KKP"))? else {
-            let why = format!("KKP has no kubeconfig for `{KKP_CLUSTER_ID}`");
-            return Ok(unusable(Reason::KubeconfigMissing.because(why)));
-        };
-        outputs.insert(KKP_KUBECONFIG.into(), kubeconfig.expose().into());
-    }
-    Ok(reader.observe(&outputs))
-}
-
-/// The sensitive outputs that have this relevance.
-fn sensitive_outputs<'a>(
-    listed: &'a [Output],
-    mapping: &Mapping,
-    relevance: Relevance,
-) -> Vec<&'a Output> {
-    let is_wanted = |output: &&Output| {
-        let attributes = &output.attributes;
-        let detailed_type = attributes.detailed_type.as_ref();
-        attributes.sensitive && mapping.relevance(&attributes.name, detailed_type) == relevance
+    let observation = reader.observe(&outputs);
+    let Some((kkp, id)) = kkp.zip(kkp_cluster_id(&outputs)) else {
+        return Ok(observation);
     };
-    listed.iter().filter(is_wanted).collect()
+    if has_usable_cluster(&observation) {
+        return Ok(observation);
+    }
+    let fetched = kkp.kubeconfig(id).await;
+    let Some(kubeconfig) = fetched.map_err(|problem| problem.at("KKP"))? else {
+        let why = format!("KKP has no kubeconfig for `{KKP_CLUSTER_ID}`");
+        return Ok(unusable(Reason::KubeconfigMissing.because(why)));
+    };
+    outputs.insert(KKP_KUBECONFIG.into(), kubeconfig.expose().into());
+    Ok(reader.observe(&outputs))
 }
 
 fn has_usable_cluster(observation: &Observation) -> bool {

@@ -6,7 +6,9 @@ use rollcall_clients::Context;
 use rollcall_clients::kkp::Kkp;
 use rollcall_clients::terraform_cloud::{Document, Project, Workspace};
 use rollcall_core::names::is_id;
-use rollcall_core::{Finding, Freeze, Observation, Origin, Reason, Result, SourceState};
+use rollcall_core::{
+    Finding, Freeze, Observation, Origin, Problem, Reason, Record, Result, SourceState,
+};
 use rollcall_reconciler::{ListedOrigin, ListedState, Source};
 
 use super::absence::{Listing, Listings};
@@ -17,7 +19,7 @@ use super::organization::Organization;
 use super::outputs::observe_outputs;
 use super::trust::Trust;
 use super::workspace::{describe, last_change, project_of};
-use crate::common::Found;
+use crate::common::{Found, Intake};
 use crate::terraform_outputs::OutputsReader;
 
 pub(super) struct WorkspaceSource {
@@ -42,7 +44,11 @@ impl WorkspaceSource {
     }
 
     /// Applies the filter and `rollcall:ignore` to a workspace, and reads its clusters.
-    async fn observe_workspace(&self, document: &Document<Workspace>) -> Result<Observation> {
+    async fn observe_workspace(
+        &self,
+        document: &Document<Workspace>,
+        registered: Option<&Record>,
+    ) -> Result<Observation> {
         let workspace = &document.data;
         let project = project_of(workspace, &document.included);
         let filter = &self.config.workspaces;
@@ -56,7 +62,7 @@ impl WorkspaceSource {
         }
 
         let freeze = found.freeze();
-        let mut observation = self.observe_state(document, found).await?;
+        let mut observation = self.observe_state(document, found, registered).await?;
         // An ignored workspace also keeps the clusters that its state no longer shows.
         if let Some(freeze) = freeze {
             observation.rest = frozen(freeze);
@@ -69,6 +75,7 @@ impl WorkspaceSource {
         &self,
         document: &Document<Workspace>,
         found: Found,
+        registered: Option<&Record>,
     ) -> Result<Observation> {
         let workspace = &document.data;
         let run = self.organization.run_behind_state(document).await?;
@@ -77,16 +84,29 @@ impl WorkspaceSource {
         if trust == Trust::Destroyed {
             return Ok(Observation::all(None, SourceState::Gone { uid: None }));
         }
-        let reader = OutputsReader {
-            origin: Origin::new(&self.id, &workspace.id),
-            policy: &self.config.policy,
-            mapping: &self.config.outputs,
-            found,
-        };
+        let reader = self.reader(workspace, found, registered);
         let api = &self.organization.api;
         let mut observation = observe_outputs(api, self.kkp.as_ref(), workspace, &reader).await?;
         trust.limit(&mut observation);
         Ok(observation)
+    }
+
+    fn reader<'a>(
+        &'a self,
+        workspace: &Workspace,
+        found: Found,
+        registered: Option<&'a Record>,
+    ) -> OutputsReader<'a> {
+        OutputsReader {
+            origin: Origin::new(&self.id, &workspace.id),
+            intake: Intake {
+                policy: &self.config.policy,
+                logins: &self.config.logins,
+                registered,
+            },
+            mappings: &self.config.outputs,
+            found,
+        }
     }
 
     /// A workspace has answered 404. So would one that the token has lost access to, which is why
@@ -142,11 +162,31 @@ impl Source for WorkspaceSource {
 
     async fn observe(&self, key: &str) -> Result<Observation> {
         let mut observation = match self.organization.workspace(key).await? {
-            Some(document) => self.observe_workspace(&document).await?,
+            Some(document) => self.observe_workspace(&document, None).await?,
             None => self.confirm_absence(key).await?,
         };
         observation.identity = Some(self.identity.clone());
         Ok(observation)
+    }
+
+    async fn observe_again(&self, record: &Record, _: &SourceState) -> Result<Option<Observation>> {
+        match self.organization.workspace(&record.id.origin.key).await? {
+            Some(document) => Ok(Some(self.observe_workspace(&document, Some(record)).await?)),
+            None => Ok(None),
+        }
+    }
+
+    async fn explain_absence(&self, key: &str) -> Option<String> {
+        let workspace = self.organization.workspace(key).await.ok()??.data;
+        let listed = self.organization.api.current_outputs(key).await.ok()?;
+        let outputs = (listed.into_iter().flatten())
+            .map(|output| (output.attributes.name, output.attributes.value))
+            .collect();
+        let reader = self.reader(&workspace, describe(&workspace, None, &[]), None);
+        Some(format!(
+            "the workspace is skipped: {}",
+            reader.explain_absence(&outputs)
+        ))
     }
 
     async fn diagnose(&self) -> Vec<Finding> {
@@ -168,11 +208,8 @@ impl Source for WorkspaceSource {
 }
 
 /// A workspace that the filter leaves out keeps whatever clusters it has registered.
-fn filtered_out(why: &str) -> Observation {
-    let freeze = Freeze {
-        why: Reason::Filtered.because(why),
-        moving: false,
-    };
+fn filtered_out(why: Problem) -> Observation {
+    let freeze = Freeze { why, moving: false };
     Observation::all(None, frozen(freeze))
 }
 

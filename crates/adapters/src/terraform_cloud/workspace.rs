@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rollcall_clients::terraform_cloud::{Included, Project, Workspace};
 use rollcall_core::Labels;
+use rollcall_core::labels::add_value;
 
 use super::wire::TagBinding;
 use crate::common::Found;
@@ -36,7 +37,8 @@ pub(super) fn describe(
     }
 }
 
-/// The workspace's tags of both kinds, as labels. A key/value tag overrides a flat one.
+/// The workspace's tags of both kinds, as labels. Of several values for one key, the label gets the
+/// last, and a key/value tag comes after the flat ones.
 pub(super) fn labels(workspace: &Workspace, tag_bindings: &[TagBinding]) -> Labels {
     let mut labels = Labels::new();
     for tag in &workspace.attributes.tag_names {
@@ -61,7 +63,7 @@ fn add_label(labels: &mut Labels, tag_key: &str, tag_value: Option<&str>) {
         None => tag_key.to_owned(),
     };
     let value = tag_value.filter(|value| !value.is_empty());
-    labels.insert(key, value.unwrap_or("true").to_owned());
+    add_value(labels, &key, value.unwrap_or("true"));
 }
 
 /// The later of the last change to its state and the last change to its settings.

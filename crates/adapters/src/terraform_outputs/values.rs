@@ -17,8 +17,7 @@ pub(crate) fn printed_outputs(document: &Value) -> Option<Outputs> {
     Some(outputs)
 }
 
-/// Providers give a nested block as a list of one, as DigitalOcean's does with `kube_config`
-/// (digitalocean/terraform-provider-digitalocean, `docs/resources/kubernetes_cluster.md`).
+/// Providers give a nested block as a list of one, and modules with `count` do so with any value.
 pub(super) fn unwrap_block(value: &Value) -> &Value {
     match value.as_array().map(Vec::as_slice) {
         Some([block]) => block,

@@ -1,8 +1,10 @@
 //! The config file.
 
+mod checks;
 mod store;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use rollcall_aws::EksConfig;
 use rollcall_core::document::{self, Fault};
@@ -14,6 +16,9 @@ use rollcall_engine::targets::TargetConfig;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub(crate) use store::{StoreConfig, StoreKind};
+
+/// Finding a fault's line takes another read of the config.
+const MAX_FAULTS_SHOWN: usize = 20;
 
 /// rollcall's config.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -76,23 +81,35 @@ pub struct ConfigError(pub(crate) String);
 
 impl From<ConfigError> for Problem {
     fn from(error: ConfigError) -> Self {
-        Reason::SettingUnavailable.because(error.0)
+        Reason::SettingUnavailable.because(error.0.replace('\n', "; "))
     }
 }
 
 impl Config {
-    /// Parses and validates a config. `name` is what messages call the text.
+    /// Parses and validates a config. `name` is what messages call the text. The error has a line
+    /// for each fault.
     pub fn parse(name: &str, text: &str) -> Result<Self, ConfigError> {
-        let located = |fault: Fault| {
-            if fault.path.is_empty() {
-                return ConfigError(format!("{name}: {fault}"));
+        Self::parse_in(Path::new(""), name, text)
+    }
+
+    /// As [`Self::parse`], for a config whose paths start from `base`.
+    pub(crate) fn parse_in(base: &Path, name: &str, text: &str) -> Result<Self, ConfigError> {
+        checks::read(text, base).map_err(|faults| {
+            let locate = |fault: &Fault| match fault.path[..] {
+                [] => (0, format!("{name}: {fault}")),
+                _ => {
+                    let line = document::line_of(text, &fault.path);
+                    (line, format!("{name}, line {line}: {fault}"))
+                }
+            };
+            let mut lines: Vec<_> = faults.iter().take(MAX_FAULTS_SHOWN).map(locate).collect();
+            lines.sort_by_key(|(line, _)| *line);
+            let mut lines: Vec<String> = lines.into_iter().map(|(_, text)| text).collect();
+            if faults.len() > lines.len() {
+                lines.push(format!("and {} more", faults.len() - lines.len()));
             }
-            let line = document::line_of(text, &fault.path);
-            ConfigError(format!("{name}, line {line}: {fault}"))
-        };
-        let config = document::checked::<Self>(text).map_err(located)?;
-        config.validate().map_err(located)?;
-        Ok(config)
+            ConfigError(lines.join("\n"))
+        })
     }
 
     /// The config's JSON Schema.
@@ -105,65 +122,4 @@ impl Config {
             .clone()
             .unwrap_or_else(|| StoreConfig::default_for(self.queue.is_some()))
     }
-
-    /// The rules that the schema cannot express.
-    fn validate(&self) -> Result<(), Fault> {
-        self.store()
-            .validate()
-            .map_err(|fault| fault.under(&["store"]))?;
-        if let Some(queue) = &self.queue {
-            validate_queue(queue)?;
-        }
-        if self.sweep.interval.0.is_zero() {
-            return Err(Fault::new(&["sweep", "interval"], "must be more than 0s"));
-        }
-        if let Some(blueprints) = &self.blueprints {
-            blueprints
-                .validate()
-                .map_err(|fault| fault.under(&["blueprints"]))?;
-        }
-        for (id, source) in &self.sources {
-            self.validate_source(source)
-                .map_err(|fault| fault.under(&["sources", id]))?;
-        }
-        for (id, target) in &self.targets {
-            target
-                .validate()
-                .map_err(|fault| fault.under(&["targets", id]))?;
-        }
-        Ok(())
-    }
-
-    fn validate_source(&self, source: &SourceConfig) -> Result<(), Fault> {
-        source.validate()?;
-        let Some(own_queue) = &source.policy().queue else {
-            return Ok(());
-        };
-        if self.queue.is_none() {
-            return Err(Fault::new(&["queue"], "needs a top-level `queue` too"));
-        }
-        validate_queue(own_queue)
-    }
-}
-
-fn validate_queue(queue: &QueueConfig) -> Result<(), Fault> {
-    let urls = [
-        ("url", Some(&queue.url)),
-        ("deadLetterUrl", queue.dead_letter_url.as_ref()),
-    ];
-    for (key, url) in urls {
-        if url.is_some_and(|url| !url.to_string().ends_with(".fifo")) {
-            return Err(Fault::new(
-                &["queue", key],
-                "must name a FIFO queue, whose name ends in .fifo",
-            ));
-        }
-    }
-    if queue.dead_letter_url.as_ref() == Some(&queue.url) {
-        return Err(Fault::new(
-            &["queue", "deadLetterUrl"],
-            "must be another queue than `url`",
-        ));
-    }
-    Ok(())
 }

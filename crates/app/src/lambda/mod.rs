@@ -102,7 +102,7 @@ fn time_left(context: &lambda_runtime::Context) -> Duration {
 
 /// Logs a failed invocation, and gives it the reason code as its error type.
 fn diagnostic(problem: Problem) -> Diagnostic {
-    tracing::error!(origin = "-", target = "-", reason = %problem.reason, "{}", problem.message);
+    tracing::error!(origin = "-", target = "-", reason = %problem.reason, "{}", problem.cause());
     Diagnostic {
         error_type: problem.reason.code().into(),
         error_message: problem.to_string(),

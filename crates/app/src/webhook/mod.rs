@@ -54,7 +54,7 @@ impl Reply {
     /// Logs a failure on our side. The sender is told only its reason code.
     pub(crate) fn unavailable(problem: Problem) -> Self {
         let reason = problem.reason;
-        tracing::error!(origin = "-", target = "-", %reason, "{}", problem.message);
+        tracing::error!(origin = "-", target = "-", %reason, "{}", problem.cause());
         Self::new(
             StatusCode::SERVICE_UNAVAILABLE,
             format!("{reason}: see rollcall's log"),
@@ -138,7 +138,7 @@ impl Delivery {
         }
         match Notification::parse(&self.body) {
             Ok(notification) => Ok(Vec::from_iter(event_of(id, config, &notification))),
-            Err(problem) => refuse(StatusCode::BAD_REQUEST, &problem.message),
+            Err(problem) => refuse(StatusCode::BAD_REQUEST, problem.cause()),
         }
     }
 

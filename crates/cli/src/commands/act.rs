@@ -13,6 +13,7 @@ use rollcall_core::{
 use rollcall_engine::Mode;
 
 use super::Invocation;
+use super::invocation::require_known;
 use super::locate::ambiguous;
 use crate::args::{Adopt, Confirmation, OneCluster, Predecessor, Rotate};
 use crate::exit::{Exit, Result, failure, usage};
@@ -96,6 +97,17 @@ pub(super) async fn release(call: &Invocation, args: &OneCluster) -> Result {
 impl Operation<'_> {
     async fn run(&self, call: &Invocation) -> Result {
         let current = self.find_clusters(call).await?;
+        if current
+            .clusters
+            .iter()
+            .all(|outcome| outcome.targets.is_empty())
+        {
+            require_known(
+                "target",
+                call.scope.target.as_slice(),
+                &call.app.config.targets,
+            )?;
+        }
         let given_at = Timestamp::now();
         let plan = self.plan(call, &current, given_at).await;
 

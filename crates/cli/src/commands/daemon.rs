@@ -67,7 +67,7 @@ fn refuse_target(call: &Invocation) -> Result<()> {
 async fn run(call: &Invocation, roles: &Roles, address: Option<SocketAddr>) -> Result {
     roles
         .check(&call.app)
-        .map_err(|problem| usage(problem.message))?;
+        .map_err(|problem| usage(problem.cause()))?;
     let stop = stop_on_signal()?;
     let listener = match address {
         Some(address) => Some(listen(address).await?),

@@ -40,7 +40,7 @@ impl DeadLetter {
     fn new(call: &Invocation, queue: &Arc<SqsQueue>, message: Message) -> Self {
         let event = call.read_event(&message.body);
         let reason = match (&event, &message.note) {
-            (Err(problem), _) => format!("{}: {}", problem.reason, problem.message),
+            (Err(problem), _) => format!("{}: {}", problem.reason, problem.cause()),
             (Ok(_), Some(note)) => note.clone(),
             (Ok(_), None) => "it failed too often; see the log".into(),
         };

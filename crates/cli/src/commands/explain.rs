@@ -1,6 +1,7 @@
 //! `explain`: one cluster's plan, retold as the checks that it must pass.
 
-use rollcall_core::plan::Check;
+use rollcall_core::labels;
+use rollcall_core::plan::{Check, ClusterDetails};
 use rollcall_core::{
     Action, Class, ClusterState, Finding, Outcome, Problem, Reason, TargetOutcome, Verdict,
 };
@@ -69,29 +70,32 @@ impl<C> Stop<C> {
 pub(super) async fn explain(call: &Invocation, cluster: &str) -> Result {
     let only_target = call.scope.target.as_deref();
     let engine = call.app.engine();
+    engine.keep_details();
     // This plans the cluster once, where `locate` would plan it before, and wait twice for a hung target.
     let candidates = call.candidates_for(cluster).await;
     let mut reports = engine
         .explain(&candidates, only_target, call.deadline())
         .await;
-    reports.retain(|report| may_be_called(&report.outcome, cluster));
-    if reports.is_empty() {
-        let clusters = call.locate(cluster).await?;
-        reports = engine
-            .explain(&clusters, only_target, call.deadline())
-            .await;
+    // A workspace that shows no cluster has no name, and is still what the operator asks about.
+    let is_meant = |report: &ClusterReport| may_be_called(&report.outcome, cluster);
+    let may_be_skipped = reports.iter().all(|report| report.outcome.name.is_none());
+    if reports.iter().any(is_meant) {
+        reports.retain(is_meant);
+    } else {
+        match call.locate(cluster).await {
+            Ok(ids) => reports = engine.explain(&ids, only_target, call.deadline()).await,
+            Err(_) if may_be_skipped && !reports.is_empty() => {}
+            Err(failure) => return Err(failure),
+        }
     }
-    let targets: Vec<&str> = (call.app.config.targets.keys().map(String::as_str))
-        .filter(|id| only_target.is_none_or(|only| only == *id))
-        .collect();
-
     let mut as_json = Vec::new();
     let mut as_text = Vec::new();
     for report in &reports {
         let outcome = &report.outcome;
-        let steps = steps(report, &targets);
+        let details = engine.details(&outcome.id);
+        let steps = steps(call, report, &details).await;
         let name = outcome.name.as_deref().unwrap_or(cluster);
-        as_json.push(json!({"plan": outcome, "steps": steps}));
+        as_json.push(json!({"plan": output::detailed(outcome, &details), "steps": steps}));
         as_text.push(format!(
             "{name} ({})\n{}",
             outcome.id,
@@ -104,22 +108,48 @@ pub(super) async fn explain(call: &Invocation, cluster: &str) -> Result {
     ))
 }
 
-fn steps(report: &ClusterReport, targets: &[&str]) -> Vec<Finding> {
+async fn steps(
+    call: &Invocation,
+    report: &ClusterReport,
+    details: &ClusterDetails,
+) -> Vec<Finding> {
     let outcome = &report.outcome;
-    let stop = source_stop(outcome);
+    let mut stop = source_stop(outcome);
+    let origin = &outcome.id.origin;
+    if outcome.state == ClusterState::Absent
+        && let Some(source) = call.app.engine().sources().get(&origin.source)
+        && let Some(why) = source.explain_absence(&origin.key).await
+    {
+        stop = Some(Stop::warning(SourceCheck::Readiness, &why));
+    }
     let source_offers_it = stop.is_none();
     let notes = outcome.problems.iter().filter(|problem| is_note(problem));
     let mut steps: Vec<Finding> = (show_checks(SOURCE_CHECKS, stop).into_iter())
         .chain(notes.map(|note| Verdict::Warning.of("note", note.to_string())))
+        .chain(
+            details
+                .labels
+                .iter()
+                .map(|it| Verdict::Ok.of("labels", labels::describe(it))),
+        )
         .map(|step| step.about("source"))
         .collect();
-    for id in targets {
+    for (id, config) in call.targets() {
+        let selector = &config.policy().selector;
+        let labels = details.labels.clone().unwrap_or_default();
+        let unmatched = format!(
+            "its labels, {}, do not meet `{}` of the target's `selector`, `{selector}`",
+            labels::describe(&labels),
+            selector.unmet_by(&labels),
+        );
         let of_target = match outcome.targets.iter().find(|target| target.target == *id) {
-            Some(target) => target_steps(
-                target,
-                report.stopped_at.get(*id).copied(),
-                source_offers_it,
-            ),
+            Some(target) => {
+                let stopped_at = report.stopped_at.get(id.as_str()).copied();
+                let mut steps = target_steps(target, stopped_at, source_offers_it, &unmatched);
+                let object = details.objects.get(id.as_str());
+                steps.extend(object.map(|name| Verdict::Ok.of("object", name)));
+                steps
+            }
             None => vec![Verdict::Unknown.of("entry", "not read")],
         };
         steps.extend(
@@ -143,7 +173,11 @@ fn show_checks<C: Ord>(checks: [(C, &str, &str); 3], stop: Option<Stop<C>>) -> V
 
 /// Whether the problem leaves the cluster registered as usual.
 fn is_note(problem: &Problem) -> bool {
-    matches!(problem.reason, Reason::LabelSkipped | Reason::NameDrift)
+    let stops = matches!(
+        problem.reason,
+        Reason::Filtered | Reason::Frozen | Reason::Missing
+    );
+    problem.class() == Class::Notice && !stops
 }
 
 fn source_stop(outcome: &Outcome) -> Option<Stop<SourceCheck>> {
@@ -164,6 +198,10 @@ fn source_stop(outcome: &Outcome) -> Option<Stop<SourceCheck>> {
         return Some(Stop::for_problem(check, problem));
     }
     match outcome.state {
+        ClusterState::Frozen => Some(Stop::warning(
+            SourceCheck::Filter,
+            "its entries are only renewed",
+        )),
         ClusterState::Absent => Some(Stop::warning(
             SourceCheck::Readiness,
             "the source shows no such cluster",
@@ -181,19 +219,21 @@ fn target_steps(
     target: &TargetOutcome,
     stopped_at: Option<Check>,
     source_offers_it: bool,
+    unmatched: &str,
 ) -> Vec<Finding> {
     let stop = match (&target.problem, stopped_at) {
         (Some(problem), _) if problem.class() == Class::Retry => {
             return vec![Verdict::Unknown.of("entry", problem.to_string())];
         }
+        (Some(problem), Some(Check::Selector)) => Some(Stop::warning(
+            Check::Selector,
+            &format!("{unmatched}; {problem}"),
+        )),
         (Some(problem), check) => Some(Stop::for_problem(
             check.unwrap_or(Check::Credential),
             problem,
         )),
-        (None, Some(check)) => Some(Stop::warning(
-            check,
-            "its labels do not match the target's `selector`",
-        )),
+        (None, Some(check)) => Some(Stop::warning(check, unmatched)),
         (None, None) => None,
     };
     let entry = match target.action {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::args::{Cli, Format};
+use crate::args::{Cli, Command, Format};
 use crate::exit::{Exit, Result, usage};
 use crate::output::{self, Tense, with_progress};
 
@@ -42,7 +42,10 @@ impl Invocation {
         };
         let app = Setup::new(location).app().await?;
         require_known("source", &cli.source, &app.config.sources)?;
-        require_known("target", cli.target.as_slice(), &app.config.targets)?;
+        // `release` is how a record forgets a target that has left the config.
+        if !matches!(cli.command, Command::Release(_)) {
+            require_known("target", cli.target.as_slice(), &app.config.targets)?;
+        }
         let mut scope = app.scope();
         scope.target.clone_from(&cli.target);
         if !cli.source.is_empty() {
@@ -166,7 +169,11 @@ impl Invocation {
 }
 
 /// `kind` is "source" or "target".
-fn require_known<T>(kind: &str, given: &[String], known: &BTreeMap<String, T>) -> Result<()> {
+pub(super) fn require_known<T>(
+    kind: &str,
+    given: &[String],
+    known: &BTreeMap<String, T>,
+) -> Result<()> {
     let Some(unknown) = given.iter().find(|id| !known.contains_key(*id)) else {
         return Ok(());
     };

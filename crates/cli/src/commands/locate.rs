@@ -1,7 +1,7 @@
 //! Finds the cluster that an operator means by a name, or by `SOURCE/KEY`.
 
 use rollcall_app::Report;
-use rollcall_core::names::printable;
+use rollcall_core::names::{near, printable};
 use rollcall_core::{ClusterId, Event, EventReason, Origin, Outcome};
 use rollcall_engine::Mode;
 
@@ -25,7 +25,7 @@ impl Invocation {
         if let Some((source, rest)) = text.split_once('/') {
             let id = self.parse_id(source, rest).map_err(|problem| {
                 let text = printable(text);
-                usage(format!("`{text}` is no SOURCE/KEY: {}", problem.message))
+                usage(format!("`{text}` is no SOURCE/KEY: {}", problem.cause()))
             })?;
             return Ok(vec![id]);
         }
@@ -40,10 +40,20 @@ impl Invocation {
             return Ok(found);
         }
         let name = printable(text);
-        Err(failure(match report.problems.first() {
-            Some(first) => format!("`{name}` was not found, but {}", first.problem),
-            None => format!("no cluster is called `{name}`; see `rollcall status`"),
-        }))
+        let names = report.clusters.iter();
+        let names = names.map(|outcome| outcome.name.as_deref().unwrap_or(&outcome.id.origin.key));
+        Err(failure(
+            match (report.problems.first(), near(text, names)) {
+                (Some(first), _) => format!("`{name}` was not found, but {}", first.problem),
+                (None, Some(meant)) if meant != text => {
+                    format!(
+                        "no cluster is called `{name}`; the nearest is `{}`",
+                        printable(meant)
+                    )
+                }
+                (None, _) => format!("no cluster is called `{name}`; see `rollcall status`"),
+            },
+        ))
     }
 
     /// Reads only those origins that the listings connect with the name.

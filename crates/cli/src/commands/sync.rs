@@ -18,8 +18,13 @@ const LONGEST_QUEUE_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) async fn status(call: &Invocation, cluster: Option<&str>) -> Result {
     let clusters = call.locate_if_given(cluster).await?;
+    let engine = call.app.engine();
+    engine.keep_details();
     let report = call.reconcile(clusters.as_deref(), Mode::DryRun).await;
-    call.show_report(&report, Tense::Current);
+    let mut json = serde_json::json!(report);
+    let clusters = report.clusters.iter();
+    json["clusters"] = (clusters.map(|it| output::detailed(it, &engine.details(&it.id)))).collect();
+    call.show(&json, || output::report(&report, Tense::Current));
     Ok(Exit::failed_if(report.has_failure()))
 }
 

@@ -10,7 +10,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 pub(crate) use report::{Tense, pending, report};
 use rollcall_app::LocalRun;
 use rollcall_core::names::{escaped, escaped_lines};
-use rollcall_core::{Finding, Verdict};
+use rollcall_core::plan::ClusterDetails;
+use rollcall_core::{Finding, Outcome, Verdict};
 pub(crate) use table::table;
 
 use crate::exit::{Result, failure, usage};
@@ -82,6 +83,17 @@ pub(crate) fn word(value: &impl serde::Serialize) -> String {
         serde_json::Value::String(word) => word,
         other => other.to_string(),
     }
+}
+
+/// An outcome as JSON, with the cluster's labels and each entry's own name.
+pub(crate) fn detailed(outcome: &Outcome, details: &ClusterDetails) -> serde_json::Value {
+    let mut value = serde_json::json!(outcome);
+    value["labels"] = serde_json::json!(details.labels);
+    for (index, target) in outcome.targets.iter().enumerate() {
+        let object = details.objects.get(target.target.as_str());
+        value["targets"][index]["object"] = serde_json::json!(object);
+    }
+    value
 }
 
 /// The table that `doctor` and `explain` print.

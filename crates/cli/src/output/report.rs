@@ -173,11 +173,11 @@ fn problem_list(report: &Report) -> String {
 }
 
 fn problem_with_remedy(problem: &Problem) -> String {
-    let remedy = style(problem.reason.remedy()).dim();
+    let remedy = style(problem.remedy()).dim();
     format!(
         "{}: {}.\n  {remedy}\n",
         reason_code(problem),
-        problem.message
+        problem.cause()
     )
 }
 

@@ -19,6 +19,9 @@ use wire::{ClusterList, Datacenter, ErrorReply};
 
 use crate::{Context, Reply, Request, Service, ServiceConfig, escape};
 
+/// The path of the older API, whose calls name a seed.
+const OLDER_ROOT: &str = "/api/v1";
+
 // How to reach one KKP project.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct KkpConfig {
@@ -52,8 +55,6 @@ pub struct Kkp {
     service: Service,
     /// The project's path below the service's URL.
     root: String,
-    /// The path of the older API, whose calls name a seed.
-    older_root: String,
     project: String,
 }
 
@@ -61,12 +62,11 @@ impl Kkp {
     /// Makes no call.
     pub fn new(config: &KkpConfig, context: &Context) -> Self {
         // Users of KKP's community module for Terraform have a base URL that ends in /api.
-        let has_api_suffix = config.service.url.to_string().ends_with("/api");
-        let api = if has_api_suffix { "" } else { "/api" };
+        let service = config.service.without_suffix("/api/v2");
+        let service = service.without_suffix("/api/v1").without_suffix("/api");
         Self {
-            service: Service::new(&config.service, context),
-            root: format!("{api}/v2/projects/{}", escape(&config.project)),
-            older_root: format!("{api}/v1"),
+            service: Service::new(&service, context),
+            root: format!("/api/v2/projects/{}", escape(&config.project)),
             project: escape(&config.project).to_string(),
         }
     }
@@ -105,7 +105,7 @@ impl Kkp {
     /// `handler/middleware/middleware.go`, and `GetInternalCluster` in `handler/common/cluster.go`).
     pub async fn seed_denies(&self, datacenter: &str, id: &str) -> Result<bool> {
         let get = |path: String| {
-            let path = format!("{}{path}", self.older_root);
+            let path = format!("{}{path}", OLDER_ROOT);
             self.send(Request::new(Method::GET, path))
         };
         let found: Datacenter = get(format!("/dc/{}", escape(datacenter))).await?.json()?;

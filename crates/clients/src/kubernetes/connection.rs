@@ -99,7 +99,7 @@ impl Connection {
                 {
                     return self.load_with_paths(&context.path(path)).await;
                 }
-                Err(unusable(format!("{reference}: {}", problem.message)))
+                Err(unusable(format!("{reference}: {}", problem.cause())))
             }
         }
     }
@@ -238,7 +238,8 @@ pub(super) async fn service_client(service: &ServiceConfig, context: &Context) -
         config.root_cert = Some(ca.der().to_vec());
     }
     if let Some(token) = &service.token {
-        config.auth_info.token = Some(token.read(context).await?.expose().into());
+        let token = token.require_token(token.read(context).await?)?;
+        config.auth_info.token = Some(token.expose().into());
     }
     build_client(config)
 }

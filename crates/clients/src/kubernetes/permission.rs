@@ -26,7 +26,7 @@ impl Kube {
         }
         let answers = match try_join_all(reviews).await {
             Ok(answers) => answers,
-            Err(problem) => return Verdict::Unknown.of(check, problem.message),
+            Err(problem) => return Verdict::Unknown.of(check, problem.cause()),
         };
         let mut denied = Vec::new();
         for (verb, is_allowed) in verbs.iter().zip(answers) {

@@ -32,6 +32,8 @@ use crate::{Context, Reply, Request, Service, ServiceConfig, escape};
 
 /// The address of HCP Terraform.
 pub const DEFAULT_URL: &str = "https://app.terraform.io";
+/// Where the API is below the service's address.
+pub const API_PATH: &str = "/api/v2";
 const MEDIA_TYPE: &str = "application/vnd.api+json";
 /// A throttled call is repeated in place. Starting the whole read again would spend the rate limit
 /// on calls that have already succeeded.
@@ -62,7 +64,7 @@ impl TerraformCloud {
     /// Makes no call.
     pub fn new(config: &ServiceConfig, context: &Context) -> Self {
         Self {
-            service: Service::new(config, context),
+            service: Service::new(&config.without_suffix(API_PATH), context),
         }
     }
 
@@ -80,7 +82,7 @@ impl TerraformCloud {
         body: Option<&Value>,
     ) -> Result<Reply> {
         let is_run_listing = method == Method::GET && names_runs(path);
-        let mut request = Request::new(method, format!("/api/v2{path}"));
+        let mut request = Request::new(method, format!("{API_PATH}{path}"));
         if let Some(body) = body {
             request = request.json(body);
         }

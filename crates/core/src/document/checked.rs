@@ -18,6 +18,15 @@ const TAG: &str = "type";
 
 /// Reads `text` as a `T`. A key with no value counts as not given.
 pub fn checked<T: JsonSchema + DeserializeOwned>(text: &str) -> Result<T, Fault> {
+    let (config, faults) = with_faults::<T>(text)?;
+    if let Some(first) = faults.into_iter().next() {
+        return Err(first);
+    }
+    T::deserialize(config).map_err(|_| Fault::here("has a value of the wrong form"))
+}
+
+/// The value in `text`, without the keys that have no value, and every way in which it is no `T`.
+pub fn with_faults<T: JsonSchema>(text: &str) -> Result<(Value, Vec<Fault>), Fault> {
     let mut documents =
         parse::all_with_distinct_keys(text).map_err(|why| Fault::here(why.to_string()))?;
     let Some(mut config) = documents.pop() else {
@@ -26,59 +35,67 @@ pub fn checked<T: JsonSchema + DeserializeOwned>(text: &str) -> Result<T, Fault>
     if !documents.is_empty() {
         return Err(Fault::here("holds several YAML documents"));
     }
-    check(Schema(&schema::<T>()), &mut config)?;
-    T::deserialize(config).map_err(|_| Fault::here("has a value of the wrong form"))
+    let faults = check(Schema(&schema::<T>()), &mut config);
+    Ok((config, faults))
 }
 
-/// Finds the first fault in a value, and takes out the keys that have no value.
-fn check(schema: Schema<'_>, value: &mut Value) -> Result<(), Fault> {
+/// Finds the faults in a value, and takes out the keys that have no value.
+fn check(schema: Schema<'_>, value: &mut Value) -> Vec<Fault> {
     let alternatives = schema.alternatives();
     if !alternatives.is_empty() {
-        let intended = intended_alternative(&alternatives, value)?;
-        return check(intended, value);
+        return match intended_alternative(&alternatives, value) {
+            Ok(intended) => check(intended, value),
+            Err(fault) => vec![fault],
+        };
     }
     if !schema.allows_type_of(value) {
-        return Err(Fault::here(wording::wrong_type(&[schema], schema.format())));
+        return vec![Fault::here(wording::wrong_type(&[schema], schema.format()))];
     }
     match value {
         Value::Object(fields) => check_mapping(schema, fields),
         Value::Array(items) => check_list(schema, items),
-        scalar => check_scalar(schema, scalar),
+        scalar => Vec::from_iter(check_scalar(schema, scalar).err()),
     }
 }
 
-fn check_list(schema: Schema<'_>, items: &mut [Value]) -> Result<(), Fault> {
+fn check_list(schema: Schema<'_>, items: &mut [Value]) -> Vec<Fault> {
+    let mut faults = Vec::new();
     for (index, item) in items.iter_mut().enumerate() {
-        check(schema.items(), item).map_err(|fault| fault.under(&[&index.to_string()]))?;
+        let of_item = check(schema.items(), item).into_iter();
+        faults.extend(of_item.map(|fault| fault.under(&[&index.to_string()])));
     }
-    Ok(())
+    faults
 }
 
-fn check_mapping(schema: Schema<'_>, fields: &mut Map<String, Value>) -> Result<(), Fault> {
+fn check_mapping(schema: Schema<'_>, fields: &mut Map<String, Value>) -> Vec<Fault> {
+    let mut faults = Vec::new();
     for (key, value) in fields.iter_mut() {
-        check_field(schema, key, value).map_err(|fault| fault.under(&[key]))?;
+        let of_field = check_field(schema, key, value).into_iter();
+        faults.extend(of_field.map(|fault| fault.under(&[key])));
     }
     fields.retain(|_, value| !value.is_null());
-    for key in schema.required_keys() {
-        if !fields.contains_key(key) {
-            return Err(Fault::new(&[key], "is required"));
-        }
-    }
-    Ok(())
+    let missing = schema
+        .required_keys()
+        .filter(|it| !fields.contains_key(*it));
+    faults.extend(missing.map(|key| Fault::new(&[key], "is required")));
+    faults
 }
 
-fn check_field(mapping: Schema<'_>, key: &str, value: &mut Value) -> Result<(), Fault> {
+fn check_field(mapping: Schema<'_>, key: &str, value: &mut Value) -> Vec<Fault> {
     match mapping.property(key) {
-        Some(_) if value.is_null() => Ok(()),
+        Some(_) if value.is_null() => Vec::new(),
         Some(property) => check(property, value),
         None if mapping.refuses_unknown_keys() => {
-            let message = wording::unknown_key(key, &mapping.known_keys());
-            Err(Fault::here(message))
+            vec![Fault::here(wording::unknown_key(
+                key,
+                &mapping.known_keys(),
+            ))]
         }
         // The user chooses the keys of this mapping, as with the ids of the targets.
         None => {
-            check_scalar(mapping.map_keys(), &key.into())?;
-            check(mapping.map_values(), value)
+            let mut faults = Vec::from_iter(check_scalar(mapping.map_keys(), &key.into()).err());
+            faults.extend(check(mapping.map_values(), value));
+            faults
         }
     }
 }
@@ -93,7 +110,7 @@ fn check_scalar(schema: Schema<'_>, value: &Value) -> Result<(), Fault> {
         && !allowed.contains(value)
     {
         let words: Vec<&str> = allowed.iter().filter_map(Value::as_str).collect();
-        return Err(Fault::here(wording::not_one_of(value, &words)));
+        return Err(Fault::here(wording::not_one_of(value, &words, &[])));
     }
     if let Some(number) = value.as_f64() {
         check_range(schema, number)?;
@@ -185,7 +202,10 @@ fn choose_by_word<'a>(
         }
     }
     let allowed: Vec<&str> = names.iter().flat_map(|name| name.allowed_words()).collect();
-    Err(Fault::here(wording::not_one_of(word, &allowed)))
+    let described: Vec<(&str, &str)> = (names.iter().zip(variants))
+        .filter_map(|(name, variant)| Some((name.allowed_words().next()?, variant.description()?)))
+        .collect();
+    Err(Fault::here(wording::not_one_of(word, &allowed, &described)))
 }
 
 /// Picks the first variant whose required keys are all there, as with `{env: NAME}`.

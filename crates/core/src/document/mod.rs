@@ -10,10 +10,10 @@ mod schema;
 mod wording;
 mod yaml;
 
-pub use checked::checked;
+pub use checked::{checked, with_faults};
 pub use fault::{Fault, Unreadable};
 pub use lines::line_of;
-pub use parse::{all, first, text};
+pub use parse::{all, all_as, first, text};
 pub use schema::schema;
 pub use yaml::to_yaml;
 

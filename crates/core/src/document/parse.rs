@@ -7,6 +7,7 @@
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::DuplicateKeyPolicy;
 
@@ -52,6 +53,12 @@ pub fn all(bytes: &[u8]) -> Result<Vec<Value>, Unreadable> {
         Some(object) => Ok(vec![object]),
         None => yaml::all(&text, DuplicateKeyPolicy::LastWins),
     }
+}
+
+/// As [`all`], into a type of the caller's. A `String` in that gets a number as it was typed, where a
+/// [`Value`] would turn `1.30` into `1.3`.
+pub fn all_as<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Unreadable> {
+    yaml::all(&text(bytes)?, DuplicateKeyPolicy::LastWins)
 }
 
 /// As [`all`], but a repeated key is an error. In a config, it would silently undo a setting.

@@ -148,6 +148,10 @@ impl<'a> Schema<'a> {
         self.0["maximum"].as_f64()
     }
 
+    pub(super) fn description(self) -> Option<&'a str> {
+        self.0["description"].as_str()
+    }
+
     pub(super) fn format(self) -> Option<&'a str> {
         self.0["format"].as_str()
     }

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::schema::Schema;
-use crate::names::printable;
+use crate::names::{near, printable};
 
 /// The message for a value whose type none of the schemas allows.
 pub(super) fn wrong_type(schemas: &[Schema<'_>], format: Option<&str>) -> String {
@@ -15,6 +15,9 @@ pub(super) fn wrong_type(schemas: &[Schema<'_>], format: Option<&str>) -> String
         "array" => Some("a list"),
         "string" if format == Some("rollcall-duration") => {
             Some("a duration with its unit, such as 90s")
+        }
+        "string" if format == Some("rollcall-selector") => {
+            Some("one line of key=value terms, as kubectl -l takes: \"env=prod, tier in (a, b)\"")
         }
         "string" => Some("text (put quotes around it)"),
         "boolean" => Some("true or false"),
@@ -32,28 +35,46 @@ fn is_secret_setting(schema: Schema<'_>) -> bool {
     schema.required_keys().eq(["env"]) || schema.alternatives().into_iter().any(is_secret_setting)
 }
 
-/// The message for a value that is none of the allowed words.
-pub(super) fn not_one_of(value: &Value, allowed: &[&str]) -> String {
+/// The message for a value that is none of the allowed words. `described` has the description of
+/// each word that has one, which may hold the name that the user knows the thing by.
+pub(super) fn not_one_of(value: &Value, allowed: &[&str], described: &[(&str, &str)]) -> String {
     let message = format!("must be one of {}", allowed.join(", "));
-    match value.as_str() {
-        Some(word) => with_nearest(message, word, allowed),
+    let wrong = value.as_str().unwrap_or("");
+    let letters = |text: &str| {
+        text.to_lowercase()
+            .replace(|it: char| !it.is_alphanumeric(), "")
+    };
+    let typed = letters(&printable(wrong));
+    let by_description = || {
+        let mentions = |(_, text): &&(&str, &str)| letters(text).contains(&typed);
+        let mut mentioning = described.iter().filter(mentions);
+        let (word, _) = mentioning.next()?;
+        mentioning.next().is_none().then_some(*word)
+    };
+    let by_beginning = || {
+        allowed
+            .iter()
+            .copied()
+            .find(|it| letters(it).starts_with(&typed))
+    };
+    let meant = near(wrong, allowed.iter().copied())
+        .or_else(by_description)
+        .or_else(by_beginning);
+    match meant.filter(|_| !typed.is_empty()) {
+        Some(word) => format!("{message}; the nearest is `{word}`"),
         None => message,
     }
 }
 
+/// Names the known key that the wrong one is most likely a misspelling of.
 pub(super) fn unknown_key(key: &str, known: &[&str]) -> String {
-    with_nearest("is an unknown key".into(), key, known)
-}
-
-/// Adds the known word that the wrong one is most likely a misspelling of.
-fn with_nearest(message: String, wrong: &str, known: &[&str]) -> String {
-    let wrong = printable(wrong).to_lowercase();
+    let wrong = printable(key).to_lowercase();
     let similarity = |word: &str| strsim::jaro_winkler(&wrong, &word.to_lowercase());
     let nearest = known
         .iter()
         .max_by(|one, other| similarity(one).total_cmp(&similarity(other)));
     match nearest {
-        Some(word) => format!("{message}; the nearest is `{word}`"),
-        None => message,
+        Some(word) => format!("is an unknown key; the nearest is `{word}`"),
+        None => "is an unknown key".into(),
     }
 }

@@ -1,6 +1,7 @@
 //! Reads and writes YAML, with limits that stop a document from exhausting memory.
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::budget::{EnforcingPolicy, check_yaml_budget};
 use serde_saphyr::{DuplicateKeyPolicy, Error, Options};
@@ -54,12 +55,14 @@ fn first_after_empty_documents(text: &str) -> Result<Value, Unreadable> {
 }
 
 /// Every document that is not empty.
-pub(super) fn all(text: &str, repeated_keys: DuplicateKeyPolicy) -> Result<Vec<Value>, Unreadable> {
-    let mut documents: Vec<Value> =
+pub(super) fn all<T: DeserializeOwned>(
+    text: &str,
+    repeated_keys: DuplicateKeyPolicy,
+) -> Result<Vec<T>, Unreadable> {
+    let documents: Vec<Option<T>> =
         serde_saphyr::from_multiple_with_options(text, options(text, repeated_keys))
             .map_err(|error| unreadable(&error))?;
-    documents.retain(|document| !document.is_null());
-    Ok(documents)
+    Ok(documents.into_iter().flatten().collect())
 }
 
 /// The parser's settings for reading `text`.

@@ -1,22 +1,63 @@
 //! Recognises the clouds' logins, as exec plugins or as the short-lived tokens that those print.
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::fields::{Field, invalid};
-use super::wire::Exec;
-use crate::credential::Claims;
+use super::fields::invalid;
+use super::plugin::CommandLine;
 use crate::names::is_dns_label;
 use crate::pem::decode_base64_url;
-use crate::{CloudIdentity, Credential, Endpoint, Problem, Reason, Result, Secret};
+use crate::token_form::{AKS_SERVER_ID, EKS_PREFIX};
+use crate::{CloudIdentity, Credential, Endpoint, Problem, Reason, Result, Secret, TokenForm};
 
-/// An EKS token is this prefix and a presigned STS URL in base64url
-/// (kubernetes-sigs/aws-iam-authenticator, `pkg/token/token.go`).
-const EKS_TOKEN_PREFIX: &str = "k8s-aws-v1.";
 const EKS_HOST_SUFFIXES: [&str; 3] = [".eks.amazonaws.com", ".eks.amazonaws.com.cn", ".api.aws"];
-const GOOGLE_TOKEN_PREFIX: &str = "ya29.";
-/// The id of the Entra application that stands for every AKS API server.
-const AKS_SERVER_ID: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
+
+/// A cloud that has a login of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+// A description of a variant would make the schema a `oneOf`, and the config's messages less plain.
+#[allow(missing_docs)]
+pub enum Cloud {
+    Eks,
+    Gke,
+    Aks,
+}
+
+/// What EKS knows a cluster as.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct EksName {
+    /// What its tokens are signed for: its name, or on Outposts its id.
+    pub name: String,
+    /// Its region, if that is known.
+    pub region: Option<String>,
+    /// Its AWS account, if that is known.
+    pub account: Option<String>,
+}
+
+impl EksName {
+    /// For a cluster of which only the name is known.
+    pub fn only(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Reads `arn:<partition>:eks:<region>:<account>:cluster/<name>`.
+    pub fn of_arn(arn: &str) -> Option<Self> {
+        let segments: Vec<&str> = arn.splitn(6, ':').collect();
+        let ["arn", _partition, "eks", region, account, resource] = segments[..] else {
+            return None;
+        };
+        Some(Self {
+            name: resource.strip_prefix("cluster/")?.into(),
+            region: Some(region.into()),
+            account: Some(account.into()),
+        })
+    }
+}
 
 /// The credential that a bearer token stands for: a cloud's login if the token is one of theirs,
 /// and otherwise the token itself.
@@ -28,15 +69,14 @@ pub fn from_token(token: &str, cluster_name: &str, endpoint: &Endpoint) -> Resul
         return Err(invalid(why));
     }
     let secret = Secret::from(token);
-    let identity = if let Some(encoded_url) = token.strip_prefix(EKS_TOKEN_PREFIX) {
-        let region = eks_region(endpoint).or_else(|| signing_region(encoded_url));
-        CloudIdentity::eks(without_arn(cluster_name), region.as_deref(), None)?
-    } else if token.starts_with(GOOGLE_TOKEN_PREFIX) {
-        CloudIdentity::Gke
-    } else if Claims::of(&secret).is_some_and(|claims| claims.is_only_for(AKS_SERVER_ID)) {
-        CloudIdentity::Aks
-    } else {
-        return Ok(Credential::Token(secret));
+    let identity = match TokenForm::of(token) {
+        TokenForm::Eks => {
+            let region = eks_region(endpoint).or_else(|| signing_region(token));
+            CloudIdentity::eks(without_arn(cluster_name), region.as_deref(), None)?
+        }
+        TokenForm::Google => CloudIdentity::Gke,
+        TokenForm::Entra => CloudIdentity::Aks,
+        _ => return Ok(Credential::Token(secret)),
     };
     Ok(Credential::Cloud {
         identity,
@@ -45,68 +85,33 @@ pub fn from_token(token: &str, cluster_name: &str, endpoint: &Endpoint) -> Resul
 }
 
 /// The identity that a plugin would log in as. The plugin is never run.
-pub(super) fn from_exec(exec: &Exec<'_>, endpoint: &Endpoint) -> Result<CloudIdentity> {
-    let program = exec.command.text("command")?.map(program_name);
-    let args = exec.args.items("args")?;
-    let args: Vec<&str> = args.iter().filter_map(Field::as_str).collect();
-    let env = exec.env.items("env")?;
-    let variable = |name: &str| {
-        let found = env.iter().find(|entry| entry.name.as_str() == Some(name))?;
-        found.value.as_str()
-    };
-
+pub(super) fn from_exec(line: &CommandLine<'_>, endpoint: &Endpoint) -> Result<CloudIdentity> {
     let eks_login = |cluster_flags: &[&str], role_flags: &[&str]| {
-        let cluster = flag_value(&args, cluster_flags).ok_or_else(no_cluster_name)?;
+        let cluster = line.flag(cluster_flags).ok_or_else(no_cluster_name)?;
         let server_region = eks_region(endpoint);
-        let region = flag_value(&args, &["--region"])
+        let region = (line.flag(&["--region"]))
             .or(server_region.as_deref())
-            .or_else(|| variable("AWS_REGION"))
-            .or_else(|| variable("AWS_DEFAULT_REGION"));
-        CloudIdentity::eks(cluster, region, flag_value(&args, role_flags))
+            .or_else(|| line.variable("AWS_REGION"))
+            .or_else(|| line.variable("AWS_DEFAULT_REGION"));
+        CloudIdentity::eks(without_arn(cluster), region, line.flag(role_flags))
     };
-    match program {
+    match line.program() {
         // `get-token` documents `--role-arn`, but `update-kubeconfig` writes `--role`, and
         // `--cluster-id` on Outposts.
         // See aws/aws-cli, `awscli/customizations/eks/update_kubeconfig.py`.
-        Some("aws") if args.windows(2).any(|pair| pair == ["eks", "get-token"]) => eks_login(
+        "aws" if line.has_words(&["eks", "get-token"]) => eks_login(
             &["--cluster-name", "--cluster-id"],
             &["--role-arn", "--role"],
         ),
-        Some("aws-iam-authenticator") if args.contains(&"token") => {
+        "aws-iam-authenticator" if line.has_words(&["token"]) => {
             eks_login(&["-i", "--cluster-id"], &["-r", "--role"])
         }
-        Some("gke-gcloud-auth-plugin") => Ok(CloudIdentity::Gke),
-        Some("kubelogin") if flag_value(&args, &["--server-id"]) == Some(AKS_SERVER_ID) => {
-            Ok(CloudIdentity::Aks)
-        }
+        "gke-gcloud-auth-plugin" => Ok(CloudIdentity::Gke),
+        "kubelogin" if line.flag(&["--server-id"]) == Some(AKS_SERVER_ID) => Ok(CloudIdentity::Aks),
         _ => Err(Reason::KubeconfigExec.because(
             "the kubeconfig sets `exec` to a plugin other than the EKS, GKE and AKS logins",
         )),
     }
-}
-
-/// A command without its folder, on Unix or Windows, and without `.exe`.
-fn program_name(command: &str) -> &str {
-    let file = match command.rsplit_once(['/', '\\']) {
-        Some((_folder, file)) => file,
-        None => command,
-    };
-    file.trim_end_matches(".exe")
-}
-
-/// The value of the first flag with one of these names, as `--flag value` or `--flag=value`.
-fn flag_value<'a>(args: &[&'a str], names: &[&str]) -> Option<&'a str> {
-    for (index, arg) in args.iter().enumerate() {
-        if let Some((name, value)) = arg.split_once('=')
-            && names.contains(&name)
-        {
-            return Some(value);
-        }
-        if names.contains(arg) {
-            return args.get(index + 1).copied();
-        }
-    }
-    None
 }
 
 /// The AWS CLI names a kubeconfig's cluster by its ARN, which ends in the real name
@@ -119,7 +124,7 @@ fn without_arn(cluster_name: &str) -> &str {
 }
 
 /// The region in a host such as `ABC.gr7.eu-west-1.eks.amazonaws.com`. `None` if it is not EKS's.
-fn eks_region(endpoint: &Endpoint) -> Option<String> {
+pub(super) fn eks_region(endpoint: &Endpoint) -> Option<String> {
     let host = endpoint.host()?;
     let subdomain = EKS_HOST_SUFFIXES
         .iter()
@@ -129,7 +134,8 @@ fn eks_region(endpoint: &Endpoint) -> Option<String> {
 }
 
 /// The region for which an EKS token's URL was signed.
-fn signing_region(encoded_url: &str) -> Option<String> {
+fn signing_region(token: &str) -> Option<String> {
+    let encoded_url = token.strip_prefix(EKS_PREFIX)?;
     let url = String::from_utf8(decode_base64_url(encoded_url)?).ok()?;
     let url = Url::parse(&url).ok()?;
     // The parameter is `<key id>/<date>/<region>/sts/aws4_request`.

@@ -1,15 +1,19 @@
 //! Reads and writes kubeconfigs.
 //!
 //! A kubeconfig is data: one context is kept and rebuilt from an allow-list. Nothing in it is run,
-//! no path in it is opened, and no error quotes it.
+//! no path in it is opened, and no error quotes it, beyond the names of its contexts.
 
 mod cloud;
+mod cluster;
+mod context;
 mod fields;
+mod plugin;
 mod read;
 mod wire;
 mod write;
 
-pub use cloud::from_token;
+pub use cloud::{Cloud, EksName, from_token};
+pub use cluster::{AZURE_ENVIRONMENT, AZURE_LOGIN, ClusterReader, Reading, workable};
 pub(crate) use read::stored;
 pub use read::{from_value, read, read_context};
 pub use write::{document, render};

@@ -6,7 +6,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::fields::{Mapping, invalid, is_set};
-use super::wire::{Cluster, Context, Exec, Kubeconfig, User};
+use super::plugin::CommandLine;
+use super::wire::{Cluster, Context, Kubeconfig, User};
 use super::{cloud, write};
 use crate::document::{self, Unreadable};
 use crate::names::is_dns_subdomain;
@@ -61,6 +62,14 @@ impl From<Unreadable> for Problem {
 fn usable_access(config: &Value, context: Option<&str>, allowed: Allowances) -> Result<Access> {
     let config = kubeconfig_of(config)?;
     let (endpoint, credential) = endpoint_and_credential(&config, context)?;
+    admitted(endpoint, credential, allowed)
+}
+
+pub(super) fn admitted(
+    endpoint: Endpoint,
+    credential: Option<Credential>,
+    allowed: Allowances,
+) -> Result<Access> {
     let Some(credential) = credential else {
         // kubectl would connect anonymously, which is of no use to a target.
         let why = "the context has no user with a usable credential";
@@ -70,7 +79,9 @@ fn usable_access(config: &Value, context: Option<&str>, allowed: Allowances) -> 
 
     let rebuilt = write::document("", &endpoint, Some(&credential));
     if rebuilt.to_string().len() > MAX_CONTEXT_BYTES {
-        return Err(Reason::KubeconfigTooLarge.because("the chosen context is larger than 48 KiB"));
+        return Err(Reason::KubeconfigTooLarge
+            .because("the chosen context is larger than 48 KiB")
+            .with_remedy("Leave in its CA bundle only the authorities that the server needs."));
     }
     Ok(Access {
         endpoint,
@@ -78,7 +89,7 @@ fn usable_access(config: &Value, context: Option<&str>, allowed: Allowances) -> 
     })
 }
 
-fn kubeconfig_of(document: &Value) -> Result<Mapping<Kubeconfig<'_>>> {
+pub(super) fn kubeconfig_of(document: &Value) -> Result<Mapping<Kubeconfig<'_>>> {
     if !document.is_object() {
         return Err(invalid("the document is empty, or no kubeconfig"));
     }
@@ -108,7 +119,7 @@ fn endpoint_and_credential(
 }
 
 /// Refuses a document of another kind. As for kubectl, both fields may be left out.
-fn require_kind(config: &Kubeconfig<'_>) -> Result<()> {
+pub(super) fn require_kind(config: &Kubeconfig<'_>) -> Result<()> {
     for (name, field, expected) in [
         ("kind", &config.kind, "Config"),
         ("apiVersion", &config.api_version, "v1"),
@@ -121,7 +132,7 @@ fn require_kind(config: &Kubeconfig<'_>) -> Result<()> {
 }
 
 /// The context that was asked for, or else the current one, or else the only one.
-fn chosen_context<'config, 'text>(
+pub(super) fn chosen_context<'config, 'text>(
     config: &'config Kubeconfig<'text>,
     asked_for: Option<&str>,
 ) -> Result<&'config Context<'text>> {
@@ -136,11 +147,12 @@ fn chosen_context<'config, 'text>(
         several => Err(invalid(format!(
             "the kubeconfig has {} contexts and no `current-context`",
             several.len()
-        ))),
+        ))
+        .with_remedy(Reason::ContextAmbiguous.remedy())),
     }
 }
 
-fn endpoint_of(cluster: &Cluster<'_>) -> Result<Endpoint> {
+pub(super) fn endpoint_of(cluster: &Cluster<'_>) -> Result<Endpoint> {
     let paths = [("certificate-authority", &cluster.certificate_authority)];
     refuse_any_of(&paths, Reason::KubeconfigFilePath)?;
 
@@ -161,7 +173,8 @@ fn endpoint_of(cluster: &Cluster<'_>) -> Result<Endpoint> {
     // takes it and verifies nothing.
     if insecure && ca.is_some() {
         let why = "the kubeconfig sets both a CA and `insecure-skip-tls-verify`";
-        return Err(Reason::InsecureTls.because(why));
+        let remedy = "Remove `insecure-skip-tls-verify`.";
+        return Err(Reason::InsecureTls.because(why).with_remedy(remedy));
     }
     if !tls_server_name.is_none_or(is_host_name) {
         return Err(invalid("`tls-server-name` is no host name"));
@@ -187,7 +200,7 @@ fn is_proxy_url(text: &str) -> bool {
 }
 
 /// The user's client certificate, or else its token, or else its cloud's login.
-fn credential_of(
+pub(super) fn credential_of(
     user: &User<'_>,
     cluster_name: &str,
     endpoint: &Endpoint,
@@ -197,8 +210,7 @@ fn credential_of(
     // An unknown plugin is refused even beside a static credential. client-go would skip it
     // (kubernetes/client-go, `plugin/pkg/client/auth/exec/exec.go`), but `kube` can run it.
     let login = if is_set(&user.exec) {
-        let exec: Mapping<Exec<'_>> = Mapping::of(&user.exec);
-        Some(cloud::from_exec(&exec, endpoint)?)
+        Some(cloud::from_exec(&CommandLine::of(&user.exec)?, endpoint)?)
     } else {
         None
     };
@@ -228,7 +240,8 @@ fn client_certificate(chain: Certificates, key: Option<Vec<u8>>) -> Result<Crede
             chain,
             key: key.into(),
         }),
-        _ => Err(invalid("`client-key-data` holds no unencrypted PEM key")),
+        _ => Err(invalid("`client-key-data` holds no unencrypted PEM key")
+            .with_remedy("Supply the key in PEM, with no passphrase, and in base64 once.")),
     }
 }
 
@@ -237,9 +250,14 @@ fn refuse_unsafe_fields(user: &User<'_>) -> Result<()> {
     let paths = [
         ("client-certificate", &user.client_certificate),
         ("client-key", &user.client_key),
-        ("tokenFile", &user.token_file),
     ];
     refuse_any_of(&paths, Reason::KubeconfigFilePath)?;
+    // kubectl's `--flatten` leaves this one as it is.
+    refuse_any_of(
+        &[("tokenFile", &user.token_file)],
+        Reason::KubeconfigFilePath,
+    )
+    .map_err(|problem| problem.with_remedy("Put the file's content in `token` instead."))?;
 
     // A provider can run a program, or call an issuer that the kubeconfig chooses.
     let provider = [("auth-provider", &user.auth_provider)];

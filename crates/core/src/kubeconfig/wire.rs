@@ -25,14 +25,14 @@ pub(super) struct Kubeconfig<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct NamedContext<'a> {
-    name: Field<&'a str>,
+    pub name: Field<&'a str>,
     pub context: Mapping<Context<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct NamedCluster<'a> {
-    name: Field<&'a str>,
+    pub name: Field<&'a str>,
     pub cluster: Mapping<Cluster<'a>>,
 }
 
@@ -59,6 +59,15 @@ pub(super) struct Cluster<'a> {
     pub insecure_skip_tls_verify: Field<Flag>,
     pub proxy_url: Field<&'a str>,
     pub certificate_authority: Value,
+    /// Spellings of the CA's key that kubectl passes over, so that it then fails to verify the server.
+    #[serde(
+        rename = "certificateAuthorityData",
+        alias = "certificate_authority_data",
+        alias = "Certificate-Authority-Data",
+        alias = "ca-data",
+        alias = "caData"
+    )]
+    pub misspelt_ca: Value,
 }
 
 #[derive(Default, Deserialize)]

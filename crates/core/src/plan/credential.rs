@@ -4,10 +4,14 @@ use std::borrow::Cow;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Render, TargetPolicy};
+use super::{ClusterFacts, ObservedTarget, Render, TargetPolicy, View, tokens};
 use crate::{
-    Access, CloudIdentity, Cluster, Credential, Reason, Record, RecordState, Result, Variables,
+    Access, CloudIdentity, Cluster, Credential, Entry, Problem, Reason, Record, RecordState,
+    Result, TokenForm, Variables,
 };
+
+/// The remedy where neither a copy of the source's credential nor an issued token will do.
+pub(super) const SUPPLY_LASTING: &str = "Give the source a lasting token or client certificate for the cluster, and the target `auth: auto`; or leave the cluster out with the target's `selector`.";
 
 /// A store may keep only about 100 versions of the last day. Storing a short-lived token at most this
 /// often makes 72.
@@ -22,6 +26,22 @@ pub(super) fn for_target(
     variables: &Variables,
     now: Timestamp,
 ) -> Result<Option<Credential>> {
+    let kind = credential.kind();
+    if renderer.accepts().contains(&kind) && credential.is_short_lived(now) {
+        let why = format!("the cluster's {kind} lasts less than 12 hours");
+        return Err(Reason::CredentialShortLived.because(why));
+    }
+    in_targets_form(renderer, policy, credential, variables, now)
+}
+
+/// As [`for_target`], however short the credential's life.
+pub(super) fn in_targets_form(
+    renderer: &dyn Render,
+    policy: &TargetPolicy,
+    credential: &Credential,
+    variables: &Variables,
+    now: Timestamp,
+) -> Result<Option<Credential>> {
     if renderer.accepts().is_empty() {
         return Ok(None);
     }
@@ -29,11 +49,6 @@ pub(super) fn for_target(
     if !renderer.accepts().contains(&kind) {
         return Err(Reason::CredentialUnsupported
             .because(format!("the target cannot use the cluster's {kind}")));
-    }
-    if credential.is_short_lived(now) {
-        return Err(
-            Reason::CredentialShortLived.because("the cluster's token lasts less than 12 hours")
-        );
     }
     if let Some(expired) = credential.expires().filter(|expires| *expires <= now) {
         return Err(
@@ -57,12 +72,92 @@ pub(super) fn for_target(
     };
     let identity =
         CloudIdentity::eks(cluster, region.as_deref(), role.as_deref()).map_err(|_| {
-            Reason::TemplateFailed.because("`eksRoleArn` does not give the ARN of a role")
+            Reason::TemplateFailed
+                .because("`eksRoleArn` does not give the ARN of a role")
+                .with_remedy("Give it the form arn:aws:iam::ACCOUNT:role/NAME.")
         })?;
     Ok(Some(Credential::Cloud {
         identity,
         token: None,
     }))
+}
+
+/// Whether the entry already lives on short-lived credentials. Format 1 refused only short-lived
+/// JWTs, and the entries that it gave any other would die if they got no more.
+pub(super) fn lives_on_short_lived(entry: &Entry, offered: &Credential, now: Timestamp) -> bool {
+    let Some(mark) = entry.mark.as_ref().filter(|_| offered.is_short_lived(now)) else {
+        return false;
+    };
+    let was_copied_by_format_1 = match (offered, mark.expires) {
+        (Credential::Certificate { .. }, Some(ends)) => Some(ends) <= offered.expires(),
+        (_, ends) => ends.is_none() && offered.expires().is_none(),
+    };
+    mark.short_lived || mark.target.is_none() && mark.renew.is_none() && was_copied_by_format_1
+}
+
+/// The usual remedy for a credential that cannot be copied is `auth: service-account`. This puts
+/// another in its place where that would be refused too.
+pub(super) fn with_working_remedy(
+    problem: Problem,
+    facts: &ClusterFacts<'_>,
+    target: &ObservedTarget<'_>,
+    access: &Access,
+) -> Problem {
+    // rollcall signs its own EKS tokens, but has no login of its own to the other clouds.
+    let can_log_in = !matches!(
+        access.credential,
+        Credential::Cloud {
+            identity: CloudIdentity::Gke | CloudIdentity::Aks,
+            token: None,
+        }
+    );
+    let advises_account = matches!(
+        problem.reason,
+        Reason::CredentialUnsupported | Reason::CredentialShortLived
+    );
+    match tokens::require_support(facts, target, access) {
+        _ if !advises_account => problem,
+        Ok(()) if can_log_in => problem,
+        Ok(()) => problem.with_remedy(SUPPLY_LASTING),
+        Err(unsupported) => problem.with_remedy(unsupported.remedy()),
+    }
+}
+
+/// Whether the target would take this credential with `auth: auto`.
+pub fn can_be_copied(renderer: &dyn Render, credential: &Credential, now: Timestamp) -> bool {
+    let policy = TargetPolicy::default();
+    for_target(renderer, &policy, credential, &Variables::default(), now).is_ok()
+}
+
+/// What the operator should know of the entry that the target has, or is about to get.
+pub(super) fn notice(
+    facts: &ClusterFacts<'_>,
+    target: &ObservedTarget<'_>,
+    cluster: &Cluster,
+) -> Option<Problem> {
+    let is_copied = !target.uses_issued_tokens() && !target.renderer.accepts().is_empty();
+    let copied = Some(&cluster.access.credential).filter(|_| is_copied);
+    if let Some(credential) = copied.filter(|it| it.is_short_lived(facts.now)) {
+        let refusal = Reason::CredentialShortLived.because(format!(
+            "a new cluster would get credential-short-lived: its {} lasts less than 12 hours",
+            credential.kind()
+        ));
+        let refusal = with_working_remedy(refusal, facts, target, &cluster.access);
+        return Some(refusal.as_reason(Reason::KeptAsRegistered));
+    }
+    if copied.and_then(Credential::token).map(TokenForm::of) == Some(TokenForm::OpenShiftSession) {
+        let why = "the token is from `oc login`, and expires unseen, by default after 24 hours";
+        return Some(Reason::CredentialMayExpire.because(why));
+    }
+    target.renderer.notice(&View {
+        name: &cluster.name,
+        endpoint: &cluster.access.endpoint,
+        credential: copied,
+        labels: &cluster.labels,
+        annotations: &cluster.annotations,
+        variables: &cluster.variables,
+        location: facts.location,
+    })
 }
 
 /// The credential to store: the source's, unless the stored one is better kept.
@@ -77,7 +172,8 @@ pub(super) fn for_record(access: &Access, record: Option<&Record>, now: Timestam
 
 fn is_better_kept(stored: &Credential, offered: &Credential, now: Timestamp) -> bool {
     let Some(offered_ends) = offered.expires() else {
-        return false;
+        // Of two passing tokens that show no date, neither is worth a version of the record.
+        return stored.is_short_lived(now) && offered.is_short_lived(now);
     };
     match stored.expires() {
         // Storing each of a stream of short-lived tokens would use up the store's versions.

@@ -92,7 +92,7 @@ impl Removal {
             expiry.held = past_grace.len();
             expiry.problem = Some(Reason::RemovalHeld.because(format!(
                 "{missing} of the {total} clusters of source `{source}` are missing, which is more than `removal` allows"
-            )));
+            )).with_remedy("Repair the source, or give `rollcall remove` each missing cluster that is really gone; `rollcall status` lists them."));
         } else if is_count_complete {
             expiry.expired = past_grace;
         }

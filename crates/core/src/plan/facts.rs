@@ -6,8 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Answers, Auth, Render, TargetPolicy};
 use crate::{
-    Cluster, ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Owner, Problem, Record,
-    RecordState, Result, SourceState, TargetId,
+    Cluster, ClusterId, Endpoint, Entry, EntryState, Event, EventReason, Labels, Owner, Problem,
+    Record, RecordState, Result, SourceState, TargetId,
 };
 
 /// A command that comes back from the dead-letter queue must not act on a fleet that has changed
@@ -38,6 +38,15 @@ pub struct ClusterFacts<'a> {
     pub answers: &'a Answers,
     /// The time of the reads.
     pub now: Timestamp,
+}
+
+/// What is shown of a cluster beside its [outcome](crate::Outcome).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClusterDetails {
+    /// What the selectors see. `None` if the source does not show the cluster.
+    pub labels: Option<Labels>,
+    /// The own name of its entry in each platform, such as a Secret's.
+    pub objects: BTreeMap<TargetId, String>,
 }
 
 /// What the planner needs to know of the install.
@@ -84,6 +93,25 @@ impl ObservedTarget<'_> {
 }
 
 impl<'a> ClusterFacts<'a> {
+    /// What is shown of the cluster beside its outcome.
+    pub fn details(&self) -> ClusterDetails {
+        let object = |target: &ObservedTarget<'a>| {
+            let entry = self.own_entries(target).next()?;
+            // An API that addresses an entry by its server has only one name for it.
+            let is_server = entry.handle == entry.server();
+            let name = if is_server {
+                &entry.name
+            } else {
+                &entry.handle
+            };
+            Some((target.id.clone(), name.clone()))
+        };
+        ClusterDetails {
+            labels: self.cluster().map(|it| it.variables.labels.clone()),
+            objects: self.targets.iter().filter_map(object).collect(),
+        }
+    }
+
     /// `None` for a target that is not in the config.
     pub(super) fn target(&self, id: &str) -> Option<&'a ObservedTarget<'a>> {
         self.targets.iter().find(|target| target.id.as_str() == id)

@@ -36,7 +36,9 @@ pub fn forecast_conflicts(forecasts: &mut [Outcome]) {
                         "`{winner}` wants the same {clash}, and only one of the two can have it"
                     );
                     target.action = Action::None;
-                    target.problem = Some(clash.reason().because(why));
+                    let mut problem = clash.reason().because(why);
+                    problem.complete_commands(&outcome.id, Some(&target.target));
+                    target.problem = Some(problem);
                     outcome.state = ClusterState::Rejected;
                 }
                 None => winners.extend(claims.map(|claim| (claim, outcome.id.clone()))),

@@ -29,6 +29,7 @@
 //! | Which entry may be written, adopted or taken over? | `placement` |
 //! | Which of two clusters gets a name that both want? | `rivals` |
 //! | Is this still the cluster that was registered? | `replacement` |
+//! | Must its source be read again, with the record in hand? | `second_look` |
 //! | Which credential does a target get? | `credential`, `tokens` |
 //! | What does the entry hold? | `registration` |
 //! | Which target must wait for which? | `ordering` |
@@ -67,6 +68,7 @@ mod removal;
 mod renewal;
 mod replacement;
 mod rivals;
+mod second_look;
 mod siblings;
 mod standalone;
 mod steps;
@@ -74,14 +76,16 @@ mod takeover;
 mod tokens;
 
 use builder::PlanBuilder;
+pub use credential::can_be_copied;
 pub use expiry::{Expiry, Removal, SweptCluster};
-pub use facts::{ClusterFacts, ObservedTarget, Rules};
+pub use facts::{ClusterDetails, ClusterFacts, ObservedTarget, Rules};
 pub use forecast::forecast_conflicts;
 pub use origin::OriginPlan;
 pub use policy::{Auth, Keep, Render, ServiceAccountTerms, TargetPolicy, View};
 pub use progress::Progress;
 pub use questions::{Answers, OriginReading, Presence, Question, RecordSearch};
 pub use registration::{Wanted, holds_recorded_access, register_alone};
+pub use second_look::{after_second_look, needs_second_look};
 pub use standalone::{Standalone, StandalonePlan};
 pub use steps::{
     Check, ClusterPlan, EntryChange, PlanStep, TargetPlan, TargetResult, TargetStep, TokenRequest,

@@ -5,8 +5,13 @@ use super::{ClusterFacts, ObservedTarget, PlanBuilder, Presence};
 use crate::is_same_server;
 use crate::names::printable;
 use crate::{
-    Action, Cluster, Entry, EntryState, EventReason, Ownership, Problem, Reason, Result, TargetId,
+    Action, Class, Cluster, Entry, EntryState, EventReason, Ownership, Problem, Reason, Result,
+    TargetId,
 };
+
+/// The remedy where `adopt` would be refused too.
+const DELETE_THAT_ENTRY: &str =
+    "If that entry is no longer wanted, have its owner remove it, or delete it in the platform.";
 
 /// Where a registration goes.
 #[derive(Clone, Copy)]
@@ -145,7 +150,11 @@ impl<'a> TargetEntries<'a> {
             || at_server.next().is_some()
             || entry.state == EntryState::Terminating
         {
-            return Err(self.in_the_way(entry, Clash::Server));
+            let problem = self.in_the_way(entry, Clash::Server);
+            if problem.class() == Class::Retry {
+                return Err(problem);
+            }
+            return Err(problem.with_remedy(DELETE_THAT_ENTRY));
         }
         let action = self.action_to_take(entry, plan)?;
         if let Some(owner) = entry
@@ -179,7 +188,10 @@ impl<'a> TargetEntries<'a> {
             .is_of_instance()
             || !has_same_ca
         {
-            return Err(refusal);
+            if refusal.class() == Class::Retry {
+                return Err(refusal);
+            }
+            return Err(refusal.with_remedy(DELETE_THAT_ENTRY));
         }
         match plan.presence_of(facts, &mark.id)? {
             _ if facts.answers.has_given_up(&mark.id, &mark.incarnation) => Ok(Action::TakeOver),
@@ -188,7 +200,7 @@ impl<'a> TargetEntries<'a> {
                 Ok(Action::Adopt)
             }
             Some(Presence::NotConfigured) => {
-                let why = format!("{}, whose source is not in the config", refusal.message);
+                let why = format!("{}, whose source is not in the config", refusal.cause());
                 Err(Reason::EntryForeign.because(why))
             }
             _ => Err(refusal),

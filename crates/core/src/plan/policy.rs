@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use crate::names::fingerprint;
 use crate::{
-    Content, Credential, CredentialKind, Duration, Endpoint, Labels, Result, Selector, Template,
-    Variables,
+    Content, Credential, CredentialKind, Duration, Endpoint, Labels, Problem, Result, Selector,
+    Template, Variables,
 };
 
 /// The settings that every target has.
@@ -156,4 +156,10 @@ pub trait Render: Send + Sync {
 
     /// The entry in the form that the target will echo, or why the target cannot hold it.
     fn render(&self, view: &View<'_>) -> Result<Content>;
+
+    /// What the operator should know of an entry that the target can hold. Here `view.credential` is
+    /// the source's, and `None` if the target gets a token of its own.
+    fn notice(&self, _view: &View<'_>) -> Option<Problem> {
+        None
+    }
 }

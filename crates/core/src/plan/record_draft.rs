@@ -73,7 +73,7 @@ impl<'a> RecordDraft<'a> {
         if !write.target.uses_issued_tokens() {
             return self.with_source_credential(write);
         }
-        tokens::require_support(self.facts, write.target, &write.cluster.access.endpoint)?;
+        tokens::require_support(self.facts, write.target, &write.cluster.access)?;
         self.registration(write, Some(Credential::Token("to-be-issued".into())), None)
     }
 
@@ -317,14 +317,28 @@ impl<'a> RecordDraft<'a> {
         let EntryWrite {
             target, cluster, ..
         } = write;
-        let credential = credential::for_target(
+        let ClusterFacts { now, .. } = *self.facts;
+        let offered = &cluster.access.credential;
+        let is_short_lived = (write.placement.previous)
+            .is_some_and(|entry| credential::lives_on_short_lived(entry, offered, now));
+        let convert = if is_short_lived {
+            credential::in_targets_form
+        } else {
+            credential::for_target
+        };
+        let credential = convert(
             target.renderer,
             target.policy,
-            &cluster.access.credential,
+            offered,
             &cluster.variables,
-            self.facts.now,
-        )?;
-        self.registration(write, credential, None)
+            now,
+        )
+        .map_err(|problem| {
+            credential::with_working_remedy(problem, self.facts, target, &cluster.access)
+        })?;
+        let mut registration = self.registration(write, credential, None)?;
+        registration.mark.short_lived = is_short_lived && registration.credential.is_some();
+        Ok(registration)
     }
 
     fn registration(

@@ -5,7 +5,7 @@ use super::record_draft::{EntryWrite, RecordDraft};
 use super::replacement::{half_written, may_be_another, require_no_answer};
 use super::rivals::Contest;
 use super::siblings::is_same_object;
-use super::{Check, ClusterFacts, Keep, ObservedTarget, PlanBuilder};
+use super::{Check, ClusterFacts, Keep, ObservedTarget, PlanBuilder, credential};
 use crate::{Action, Class, Cluster, Entry, Mark, Problem, Reason, Record, Result, TargetId};
 
 /// Why a target does not take the cluster as it is.
@@ -61,10 +61,13 @@ impl<'a> Registrar<'a> {
             plan.target(target.id).stopped_at = Some(Check::Selector);
         }
         let entries = TargetEntries::new(self.facts, self.cluster, target);
-        if let Err(refusal) = self.try_target(&entries, plan) {
-            let planned = plan.target(target.id);
+        let tried = self.try_target(&entries, plan);
+        let planned = plan.target(target.id);
+        if let Err(refusal) = tried {
             planned.stopped_at = Some(refusal.check);
             planned.outcome.problem = Some(refusal.problem);
+        } else if planned.stopped_at.is_none() && planned.outcome.problem.is_none() {
+            planned.outcome.problem = credential::notice(self.facts, target, self.cluster);
         }
     }
 
@@ -185,7 +188,8 @@ impl<'a> Registrar<'a> {
         }
         if !entries.duplicates.is_empty() {
             let problem = Reason::DuplicateOrigin
-                .because("the target holds two entries with this cluster's mark");
+                .because("the target holds two entries with this cluster's mark")
+                .with_remedy("Delete one of the two in the platform.");
             return Err(Refusal::conflict(problem));
         }
         Ok(())

@@ -207,6 +207,7 @@ pub(super) fn only_upgrades_mark(wanted: &Registration, entry: &Entry) -> bool {
         target_type: None,
         stable_id: None,
         proxied: false,
+        short_lived: false,
         ca: None,
         ..wanted.mark.clone()
     };

@@ -4,11 +4,12 @@
 //! been removed. So no token works without a record that knows of it, and a token can be renewed or
 //! revoked whatever the source shows.
 
+use super::credential::{SUPPLY_LASTING, can_be_copied};
 use super::takeover::is_entry_of;
 use super::{ClusterFacts, ObservedTarget, PlanBuilder};
 use crate::names::fingerprint;
 use crate::{
-    Action, Class, CredentialKind, Endpoint, Entry, Event, EventReason, Issued, Problem, Reason,
+    Access, Action, Class, CredentialKind, Entry, Event, EventReason, Issued, Problem, Reason,
     Record, RecordState, Result, SourceState, TargetId,
 };
 
@@ -38,16 +39,24 @@ impl Token {
 pub(super) fn require_support(
     facts: &ClusterFacts<'_>,
     target: &ObservedTarget<'_>,
-    endpoint: &Endpoint,
+    access: &Access,
 ) -> Result<()> {
-    if !target.renderer.accepts().contains(&CredentialKind::Token) {
-        return Err(Reason::IssueFailed.because("the target, as configured, takes no token"));
-    }
-    if !(facts.rules.takes_issued_tokens)(endpoint) {
-        return Err(Reason::IssueFailed
-            .because("the server is a proxy that does not pass ServiceAccount tokens on"));
-    }
-    Ok(())
+    let takes_tokens = target.renderer.accepts().contains(&CredentialKind::Token);
+    let why = if !takes_tokens {
+        "the target, as configured, takes no token"
+    } else if !(facts.rules.takes_issued_tokens)(&access.endpoint) {
+        "the server is a proxy that does not pass ServiceAccount tokens on"
+    } else {
+        return Ok(());
+    };
+    let remedy = if can_be_copied(target.renderer, &access.credential, facts.now) {
+        "Set `auth: auto` on the target."
+    } else if takes_tokens {
+        SUPPLY_LASTING
+    } else {
+        "Leave the cluster out with the target's `selector`, and give it a target that takes tokens."
+    };
+    Err(Reason::IssueFailed.because(why).with_remedy(remedy))
 }
 
 /// The token for the entry that is to be written over `previous`: the stored one, or a new one.
@@ -257,7 +266,7 @@ impl FailedRevocation {
         if record.credential.is_none() && is_refused {
             let why = format!(
                 "the record was lost, and the token could not be revoked without it: {}",
-                problem.message
+                problem.cause()
             );
             return Self::GiveUp(Some(Reason::TokenLeft.because(why)));
         }

@@ -124,7 +124,7 @@ impl Breaker {
             *state = State::Open {
                 until: Instant::now() + FIRST_COOLDOWN,
                 cooldown: FIRST_COOLDOWN,
-                cause: problem.message.clone(),
+                cause: problem.cause().to_owned(),
             };
         }
     }

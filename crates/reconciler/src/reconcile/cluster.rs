@@ -26,6 +26,7 @@ impl ClusterTask<'_> {
                 }
             };
             if self.mode == Mode::DryRun {
+                self.engine.note_details(&self.facts(&observed));
                 let stopped_at = std::mem::take(&mut plan.stopped_at);
                 return ClusterReport {
                     outcome: self.narrowed(plan.forecast()),

@@ -150,6 +150,7 @@ impl Engine {
         if outcome.has_failure() {
             return Verdict::NeedsReconcile;
         }
+        self.note_details(&facts);
         Verdict::InOrder(vec![outcome])
     }
 }

@@ -122,7 +122,8 @@ impl ClusterTask<'_> {
                 (Err(problem), _) => {
                     return Liveness::Unknown(format!(
                         "target `{}`: {}",
-                        target.id, problem.message
+                        target.id,
+                        problem.cause()
                     ));
                 }
             };

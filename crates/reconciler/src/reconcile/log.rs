@@ -44,8 +44,8 @@ fn problems(outcome: &Outcome) {
     for (target, problem) in outcome.all_problems() {
         let target = target.unwrap_or("-");
         let reason = problem.reason.code();
-        let remedy = problem.reason.remedy();
-        let message = &problem.message;
+        let remedy = problem.remedy();
+        let message = problem.cause();
         match problem.class() {
             Class::Retry => tracing::error!(origin, cluster, target, reason, remedy, "{message}"),
             Class::Rejected => tracing::warn!(origin, cluster, target, reason, remedy, "{message}"),

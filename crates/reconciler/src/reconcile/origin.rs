@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
-use rollcall_core::plan::OriginPlan;
+use rollcall_core::plan::{OriginPlan, after_second_look, needs_second_look};
 use rollcall_core::{
     ClusterId, Event, EventReason, Issued, Observation, Origin, Outcome, Problem, Record, Result,
     SourceState,
@@ -106,19 +106,24 @@ impl Engine {
                 None => unkeyed_record.clone(),
                 Some(_) => self.records.get(&id).await,
             };
+            let record = match record {
+                Ok(record) => record,
+                Err(problem) => return ClusterReport::failed(id, problem),
+            };
+            let revised = self.look_again(observation, &record, attempt).await;
             let task = ClusterTask {
                 engine: self,
                 id: &id,
-                observation,
-                source_failure: None,
+                observation: revised
+                    .as_ref()
+                    .ok()
+                    .and_then(|it| it.as_ref().or(observation)),
+                source_failure: revised.as_ref().err(),
                 events,
                 mode,
                 attempt,
             };
-            match record {
-                Ok(record) => task.run(record).await,
-                Err(problem) => ClusterReport::failed(id, problem),
-            }
+            task.run(record).await
         });
         let mut reports: Vec<ClusterReport> = attempts.buffered(CLUSTERS_AT_ONCE).collect().await;
 
@@ -148,6 +153,30 @@ impl Engine {
     ) -> Result<Option<Observation>> {
         self.ask_source(origin, attempt, |source| source.observe(&origin.key))
             .await
+    }
+
+    /// What the source shows of a registered cluster once it knows of the record. `None` if the first
+    /// observation stands.
+    async fn look_again(
+        &self,
+        observation: Option<&Observation>,
+        stored: &LoadedRecord,
+        attempt: &Attempt,
+    ) -> Result<Option<Observation>> {
+        let (Some(observation), Some(record)) = (observation, &stored.record) else {
+            return Ok(None);
+        };
+        let first = observation.of(&record.id.cluster);
+        if !needs_second_look(first, record) {
+            return Ok(None);
+        }
+        let asking = self.ask_source(&record.id.origin, attempt, |it| {
+            it.observe_again(record, first)
+        });
+        Ok(asking.await?.flatten().map(|second| {
+            let state = after_second_look(first, second.of(&record.id.cluster).clone());
+            Observation::all(observation.identity.clone(), state)
+        }))
     }
 
     /// See [`crate::Source::authority`].

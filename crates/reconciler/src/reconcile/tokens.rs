@@ -2,7 +2,9 @@
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use rollcall_core::plan::{FailedRevocation, ServiceAccountTerms, TargetPolicy, TokenRequest};
+use rollcall_core::plan::{
+    FailedRevocation, ServiceAccountTerms, TargetPolicy, TokenRequest, can_be_copied,
+};
 use rollcall_core::{
     Access, Credential, Issued, Liveness, Problem, Reason, Record, Result, TargetId,
 };
@@ -166,12 +168,23 @@ impl ClusterTask<'_> {
                 Reason::Unauthorized | Reason::Forbidden | Reason::SettingUnavailable
             );
             let problem = if will_last {
-                Reason::IssueFailed.because(problem.message)
+                Reason::IssueFailed
+                    .because(problem.cause())
+                    .with_remedy(self.remedy_for_issuing(target, record))
             } else {
                 problem
             };
             problem.at("in the cluster")
         })
+    }
+
+    /// `auth: auto` is advised only where the target would then take the source's credential.
+    fn remedy_for_issuing(&self, target: &TargetId, record: &Record) -> &'static str {
+        let both = self.engine.guarded(target).zip(record.credential.as_ref());
+        if both.is_some_and(|(it, own)| can_be_copied(&*it.adapter, own, (self.engine.clock)())) {
+            return Reason::IssueFailed.remedy();
+        }
+        "Give the source a token or a client certificate that may create ServiceAccounts in the cluster, or leave the cluster out with the target's `selector`."
     }
 
     /// The source's credential, then the record's, then the target's own token. The first two may have

@@ -68,7 +68,7 @@ impl Check<'_> {
                     target = "-",
                     reason = %problem.reason,
                     "the source's origins are read one by one, since {}",
-                    problem.message
+                    problem.cause()
                 );
             }
             Ok(())

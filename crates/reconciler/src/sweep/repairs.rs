@@ -244,7 +244,7 @@ impl Engine {
                 "entry `{}` in {} names no valid origin: {}",
                 printable(name),
                 targets.join(", "),
-                problem.message
+                problem.cause()
             ))
         })
     }

@@ -44,9 +44,9 @@ impl SweepReport {
             origin = source.unwrap_or("-"),
             target = target.unwrap_or("-"),
             reason = problem.reason.code(),
-            remedy = problem.reason.remedy(),
+            remedy = problem.remedy(),
             "{}",
-            problem.message
+            problem.cause()
         );
         self.problems.push(SweepProblem {
             source: source.map(str::to_owned),

@@ -66,7 +66,7 @@ impl Worker {
     pub(super) async fn send_again(&self, events: Vec<Event>) -> bool {
         let sent = self.queues.send(events).await;
         if let Err(problem) = &sent {
-            tracing::warn!(reason = %problem.reason, "{}", problem.message);
+            tracing::warn!(reason = %problem.reason, "{}", problem.cause());
         }
         sent.is_ok()
     }

@@ -113,7 +113,7 @@ impl Worker {
             Ok(None) => return RetryableFailures::default(),
             Err(problem) => {
                 let reason = problem.reason;
-                tracing::error!(%origin, target = "-", %reason, "{}", problem.message);
+                tracing::error!(%origin, target = "-", %reason, "{}", problem.cause());
                 vec![Outcome::failed(origin.unkeyed_cluster(), problem)]
             }
         };

@@ -78,7 +78,7 @@ impl Worker {
                     );
                 }
                 Some(Err(problem)) => {
-                    tracing::error!(reason = %problem.reason, "{}", problem.message);
+                    tracing::error!(reason = %problem.reason, "{}", problem.cause());
                     stop.run_until_cancelled(sleep(backoff.after(&problem)))
                         .await;
                 }
@@ -135,7 +135,7 @@ impl Worker {
             tracing::warn!(
                 reason = %problem.reason,
                 "finished messages will come again: {}",
-                problem.message
+                problem.cause()
             );
         }
         self.postpone_failed(&*queue, &batch, dispositions, Instant::now() + HOLD)

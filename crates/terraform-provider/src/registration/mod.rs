@@ -90,7 +90,7 @@ impl State {
             allow_loopback: self.allow_loopback.or(false) || self.allow_loopback.is_unknown(),
             ..Allowances::default()
         };
-        match kubeconfig::read(text.as_bytes(), allowances) {
+        match kubeconfig::read(text.as_bytes(), allowances).and_then(kubeconfig::workable) {
             Ok(access) => Ok(Some(access)),
             // The problem's own remedy names a setting of rollcall's config, not our attribute.
             Err(problem) if problem.reason == Reason::LoopbackServer => Err(Diagnostic::invalid(
@@ -98,7 +98,7 @@ impl State {
                 "Its server is on loopback; `allow_loopback` permits that.",
             )),
             Err(problem) if !eks.is_null() => {
-                Err(Diagnostic::error("Invalid EKS parts", problem.message))
+                Err(Diagnostic::error("Invalid EKS parts", problem.cause()))
             }
             Err(problem) => Err(Diagnostic::from(problem).on(attribute)),
         }

@@ -1,12 +1,12 @@
 //! The settings of every source that reads Kubernetes objects.
 
 use rollcall_clients::kubernetes::Connection;
-use rollcall_core::Selector;
 use rollcall_core::names::is_dns_label;
+use rollcall_core::{Record, Selector};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::common::SourcePolicy;
+use crate::common::{Intake, LoginSettings, SourcePolicy};
 
 // Which API server to read, and which of its objects.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -24,9 +24,19 @@ pub struct KubernetesConfig {
     events: Option<bool>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
+    #[serde(flatten)]
+    logins: LoginSettings,
 }
 
 impl KubernetesConfig {
+    pub(super) fn intake<'a>(&'a self, registered: Option<&'a Record>) -> Intake<'a> {
+        Intake {
+            policy: &self.policy,
+            logins: &self.logins,
+            registered,
+        }
+    }
+
     /// What to list and watch: each configured namespace, or one `None` for all namespaces.
     pub(super) fn scopes(&self) -> Vec<Option<&str>> {
         if self.namespaces.is_empty() {

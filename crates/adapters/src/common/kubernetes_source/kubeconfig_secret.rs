@@ -1,7 +1,13 @@
 //! Where an object's kubeconfig is, and how to read it from there.
 
 use k8s_openapi::api::core::v1::Secret;
-use rollcall_core::{Access, Allowances, Certificates, Endpoint, Reason, Result, kubeconfig};
+use rollcall_core::kubeconfig::{ClusterReader, Reading};
+use rollcall_core::names::printable;
+use rollcall_core::{
+    Allowances, Certificates, ClusterId, Endpoint, Reason, Result, SourceState, document,
+};
+
+use crate::common::{Inspection, Intake};
 
 /// A Secret in the object's own namespace.
 pub(crate) struct KubeconfigSecret {
@@ -40,23 +46,49 @@ impl KubeconfigSecret {
         }
     }
 
-    /// Reads the kubeconfig in `secret`, which is `None` if the Secret does not exist.
-    pub(crate) fn access(&self, secret: Option<&Secret>, allowed: Allowances) -> Result<Access> {
-        let bytes = self.kubeconfig(secret)?;
-        let Some(address) = &self.address else {
-            return kubeconfig::read(bytes, allowed);
-        };
-        // The rules for addresses apply to the one that is used, and not to the one it replaces.
-        let mut access = kubeconfig::read(bytes, Allowances::ALL)?;
-        address.apply(&mut access.endpoint)?;
-        access.endpoint.admit(allowed)?;
-        Ok(access)
+    /// The state of the cluster whose kubeconfig is in `secret`, which is `None` if the Secret does
+    /// not exist.
+    pub(crate) fn state(
+        &self,
+        id: &ClusterId,
+        inspection: Inspection,
+        secret: Option<&Secret>,
+        intake: Intake<'_>,
+    ) -> SourceState {
+        let reading = self.read(secret, intake.reader(id, &inspection.found));
+        inspection.into_state(id, intake, reading)
     }
 
-    /// The fingerprint of the cluster's CA, if the kubeconfig can be read.
+    fn read(&self, secret: Option<&Secret>, reader: ClusterReader<'_>) -> Result<Reading> {
+        let config = document::first(self.kubeconfig(secret)?)?;
+        match &self.address {
+            None => reader.read(&config),
+            Some(AddressOverride::Server(server)) => {
+                let server = Some(server.as_str());
+                ClusterReader { server, ..reader }.read(&config)
+            }
+            // The rules for addresses apply to the one that is used, and not to the one it replaces.
+            Some(AddressOverride::Proxy(proxy)) => {
+                let lenient = ClusterReader {
+                    allowed: Allowances::ALL,
+                    ..reader.clone()
+                };
+                let mut reading = lenient.read(&config)?;
+                proxy.apply(&mut reading.access.endpoint)?;
+                reading.access.endpoint.admit(reader.allowed)?;
+                Ok(reading)
+            }
+        }
+    }
+
+    /// The fingerprint of the cluster's CA, if the kubeconfig shows it.
     pub(crate) fn authority(&self, secret: Option<&Secret>) -> Option<String> {
-        let access = self.access(secret, Allowances::ALL).ok()?;
-        access.endpoint.authority()
+        let config = document::first(self.kubeconfig(secret).ok()?).ok()?;
+        let mut endpoint = ClusterReader::default().endpoint(&config)?;
+        if let Some(AddressOverride::Proxy(proxy)) = &self.address {
+            proxy.apply(&mut endpoint).ok()?;
+        }
+        endpoint.authority()
     }
 
     fn kubeconfig<'a>(&self, secret: Option<&'a Secret>) -> Result<&'a [u8]> {
@@ -70,23 +102,28 @@ impl KubeconfigSecret {
             .filter_map(|key| secret.data.as_ref()?.get(key))
             .map(|value| value.0.as_slice())
             .find(|bytes| !bytes.is_empty())
-            .ok_or_else(|| missing(&format!("has no key `{}`", self.keys.join("` or `"))))
+            .ok_or_else(|| {
+                let problem = missing(&format!("has no key `{}`", self.keys.join("` or `")));
+                let others: Vec<&str> = secret.data.iter().flatten().map(|(key, _)| &**key).collect();
+                if others.is_empty() {
+                    return problem;
+                }
+                problem.with_remedy(format!(
+                    "It has {}. Put the kubeconfig under that key, or in a ClusterImport set `kubeconfigSecretRef.key`.",
+                    printable(&others.join(", "))
+                ))
+            })
     }
 }
 
-impl AddressOverride {
+impl ProxyAddress {
     fn apply(&self, endpoint: &mut Endpoint) -> Result<()> {
-        match self {
-            Self::Server(server) => endpoint.server = Endpoint::new(server)?.server,
-            Self::Proxy(proxy) => {
-                if let Some(start) = endpoint.server.find(proxy.path_prefix) {
-                    let server = format!("{}{}", proxy.base_url, &endpoint.server[start..]);
-                    *endpoint = Endpoint {
-                        ca: proxy.ca.clone(),
-                        ..Endpoint::new(&server)?
-                    };
-                }
-            }
+        if let Some(start) = endpoint.server.find(self.path_prefix) {
+            let server = format!("{}{}", self.base_url, &endpoint.server[start..]);
+            *endpoint = Endpoint {
+                ca: self.ca.clone(),
+                ..Endpoint::new(&server)?
+            };
         }
         Ok(())
     }

@@ -66,7 +66,9 @@ impl<K: Kind> Objects<K> {
     pub(super) fn inspect(&self, object: &K::Object) -> Inspection {
         let mut inspection = K::inspect(object);
         if !self.config.selector.matches(object.labels()) {
-            inspection.filter_out("its labels do not match the source's selector");
+            let unmet = self.config.selector.unmet_by(object.labels());
+            let why = format!("its labels do not match the source's selector: `{unmet}`");
+            inspection.filter_out(&why, "Label it so, or widen the source's `selector`.");
         }
         inspection
     }

@@ -135,11 +135,10 @@ impl<K: Kind> PagedRead<'_, K> {
     }
 
     async fn report(&mut self, objects: Vec<Listed>, secret: Option<&Secret>) {
-        let policy = &self.objects.config.policy;
+        let intake = self.objects.config.intake(None);
         for listed in objects {
-            let access = listed.location.access(secret, policy.allowed);
             let id = Origin::new(self.source, &listed.key).unkeyed_cluster();
-            let state = listed.inspection.into_state(&id, policy, access);
+            let state = (listed.location).state(&id, listed.inspection, secret, intake);
             let observation = Observation::single(Some(self.identity.clone()), state);
             self.found
                 .report(listed.key, observation, listed.is_shown)

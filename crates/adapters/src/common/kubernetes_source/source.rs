@@ -11,7 +11,7 @@ use rollcall_clients::kubernetes::Resource;
 use rollcall_clients::{Cached, Context};
 use rollcall_core::names::{is_dns_label, printable};
 use rollcall_core::{
-    Finding, Freeze, Observation, Origin, Outcome, Reason, Result, SourceState, Verdict,
+    Finding, Freeze, Observation, Origin, Outcome, Reason, Record, Result, SourceState, Verdict,
 };
 use rollcall_reconciler::{Changes, ListedOrigin, Observations, Source};
 
@@ -115,26 +115,8 @@ impl<K: Kind> KubernetesSource<K> {
         }
         findings
     }
-}
 
-#[async_trait]
-impl<K: Kind> Source for KubernetesSource<K> {
-    fn key_parts(&self) -> usize {
-        2
-    }
-
-    async fn origins(&self) -> Result<Vec<ListedOrigin>> {
-        self.objects.forget_version().await;
-        let mut listing = Vec::new();
-        for scope in self.config().listable_scopes() {
-            let api = self.objects.api(scope).await?;
-            let add = |object: K::Object| listing.push(self.listed_origin(&object));
-            api.list("", add).await?;
-        }
-        listing.into_iter().collect()
-    }
-
-    async fn observe(&self, key: &str) -> Result<Observation> {
+    async fn read(&self, key: &str, registered: Option<&Record>) -> Result<Observation> {
         if !self.covers(key) {
             return Ok(outside_namespaces());
         }
@@ -163,11 +145,45 @@ impl<K: Kind> Source for KubernetesSource<K> {
             self.secret(object_key.namespace, &location.name).await?
         };
 
-        let policy = &self.config().policy;
-        let access = location.access(secret.as_ref(), policy.allowed);
+        let intake = self.config().intake(registered);
         let id = Origin::new(&self.id, key).unkeyed_cluster();
-        let state = inspection.into_state(&id, policy, access);
+        let state = location.state(&id, inspection, secret.as_ref(), intake);
         Ok(Observation::single(Some(identity?), state))
+    }
+}
+
+#[async_trait]
+impl<K: Kind> Source for KubernetesSource<K> {
+    fn key_parts(&self) -> usize {
+        2
+    }
+
+    async fn origins(&self) -> Result<Vec<ListedOrigin>> {
+        self.objects.forget_version().await;
+        let mut listing = Vec::new();
+        for scope in self.config().listable_scopes() {
+            let api = self.objects.api(scope).await?;
+            let add = |object: K::Object| listing.push(self.listed_origin(&object));
+            api.list("", add).await?;
+        }
+        listing.into_iter().collect()
+    }
+
+    async fn observe(&self, key: &str) -> Result<Observation> {
+        self.read(key, None).await
+    }
+
+    async fn observe_again(
+        &self,
+        record: &Record,
+        first: &SourceState,
+    ) -> Result<Option<Observation>> {
+        if *first == SourceState::Absent {
+            return Ok(None);
+        }
+        self.read(&record.id.origin.key, Some(record))
+            .await
+            .map(Some)
     }
 
     async fn observe_all(&self, found: &mut Observations) -> Result<()> {
@@ -230,7 +246,7 @@ impl<K: Kind> Source for KubernetesSource<K> {
                 origin = %outcome.id.origin,
                 target = "-",
                 "no status was written: {}",
-                problem.message
+                problem.cause()
             );
         }
         if !self.config().writes_events() {
@@ -242,7 +258,7 @@ impl<K: Kind> Source for KubernetesSource<K> {
                     origin = %outcome.id.origin,
                     target = "-",
                     "no Event was written: {}",
-                    problem.message
+                    problem.cause()
                 );
             }
         }
@@ -275,7 +291,9 @@ impl<K: Kind> Source for KubernetesSource<K> {
 /// The source may have no right to read other namespaces, so such an origin is frozen unread.
 fn outside_namespaces() -> Observation {
     let freeze = Freeze {
-        why: Reason::Filtered.because("its namespace is not one of the source's"),
+        why: Reason::Filtered
+            .because("its namespace is not one of the source's")
+            .with_remedy("Add it to the source's `namespaces`."),
         moving: false,
     };
     let state = SourceState::Frozen {

@@ -208,7 +208,9 @@ impl<K: BuiltIn> Companion<K> {
     }
 
     fn name_taken(&self) -> Problem {
-        Reason::NameTaken.because(format!("{} exists, and is not this cluster's", self.path()))
+        Reason::NameTaken
+            .because(format!("{} exists, and is not this cluster's", self.path()))
+            .with_remedy("Delete that object if it is no longer wanted, or rename the cluster.")
     }
 }
 

@@ -117,7 +117,7 @@ pub(crate) async fn in_cluster<T, F: Future<Output = Result<T>>>(
     result.map_err(|problem| match problem.reason {
         Reason::ImportPending | Reason::Conflict => problem,
         reason if reason.class() == Class::Retry => {
-            Reason::ClusterUnreachable.because(problem.message)
+            Reason::ClusterUnreachable.because(problem.cause())
         }
         _ => problem,
     })

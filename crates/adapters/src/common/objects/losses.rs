@@ -13,12 +13,15 @@ use tokio::time::Instant;
 const MAX_REPORTS: u8 = 5;
 const PERIOD: Duration = Duration::from_secs(600);
 
-/// What is remembered of the entries that have a mark. All maps are by handle.
+/// What is remembered of the entries that have a mark. The maps are by handle.
 #[derive(Default)]
 pub(super) struct Losses {
     hasher: RandomState,
     watched: HashMap<String, Watched>,
     not_yet_listed: HashSet<String>,
+    /// The uids of the entries that this process is removing or releasing. The watch may lag, and
+    /// see such an entry for the first time only afterwards. `None` while there is no watch.
+    leaving: Option<HashSet<String>>,
     /// How often each entry was reported in this period.
     reports: HashMap<String, u8>,
     period_began: Option<Instant>,
@@ -26,6 +29,7 @@ pub(super) struct Losses {
 
 /// Of the mark, which may hold a CA, this keeps only the parts that say whose the entry is.
 struct Watched {
+    uid: String,
     instance: String,
     id: ClusterId,
     target: Option<TargetId>,
@@ -33,13 +37,17 @@ struct Watched {
     /// The hash of the entry's uid and its whole mark.
     fingerprint: u64,
     is_intact: bool,
-    /// It is staged, so its writer may take it back; or this process is removing or releasing it.
+    /// It is staged, so its writer may take it back.
     may_go: bool,
 }
 
 impl Losses {
     pub(super) fn begin_listing(&mut self) {
         self.not_yet_listed = self.watched.keys().cloned().collect();
+        // An entry that came and went while the watch was down is never seen to go.
+        let known: HashSet<&String> = self.watched.values().map(|it| &it.uid).collect();
+        let leaving = self.leaving.get_or_insert_default();
+        leaving.retain(|uid| known.contains(uid));
     }
 
     /// Returns the marks of the entries that have vanished since the listing before.
@@ -54,6 +62,9 @@ impl Losses {
     /// Returns the entry's mark, if the entry was not meant to go.
     pub(super) fn on_deleted(&mut self, handle: &str) -> Option<Mark> {
         let before = self.watched.remove(handle)?;
+        if (self.leaving.as_mut()).is_some_and(|leaving| leaving.remove(&before.uid)) {
+            return None;
+        }
         self.report(handle, before)
     }
 
@@ -67,6 +78,7 @@ impl Losses {
         let before = self.watched.remove(&entry.handle);
         let with_same_mark = before.as_ref().filter(|old| old.fingerprint == fingerprint);
         let now = Watched {
+            uid: entry.uid.clone(),
             instance: mark.instance.clone(),
             id: mark.id.clone(),
             target: mark.target.clone(),
@@ -85,14 +97,16 @@ impl Losses {
     }
 
     /// Says whether this process means the entry to go, or to lose its mark.
-    pub(super) fn expect_to_go(&mut self, handle: &str, is_expected: bool) {
-        if let Some(watched) = self.watched.get_mut(handle) {
-            watched.may_go = is_expected;
+    pub(super) fn expect_to_go(&mut self, entry: &Entry, is_expected: bool) {
+        match &mut self.leaving {
+            Some(leaving) if is_expected => drop(leaving.insert(entry.uid.clone())),
+            Some(leaving) => drop(leaving.remove(&entry.uid)),
+            None => {}
         }
     }
 
     fn report(&mut self, handle: &str, before: Watched) -> Option<Mark> {
-        if before.may_go {
+        if before.may_go || (self.leaving.iter().flatten()).any(|uid| *uid == before.uid) {
             return None;
         }
         if (self.period_began).is_none_or(|began| began.elapsed() >= PERIOD) {
@@ -109,5 +123,36 @@ impl Losses {
             target_type: before.target_type,
             ..Mark::bare(&before.instance, before.id)
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rollcall_core::Origin;
+
+    use super::*;
+
+    fn entry(uid: &str) -> Entry {
+        Entry {
+            handle: "twin".into(),
+            uid: uid.into(),
+            mark: Some(Mark::bare(
+                "prod",
+                Origin::new("local", "twin").unkeyed_cluster(),
+            )),
+            ..Entry::default()
+        }
+    }
+
+    #[test]
+    fn our_own_deletion_is_not_reported_though_the_watch_sees_the_entry_late() {
+        let mut losses = Losses::default();
+        losses.begin_listing();
+        losses.expect_to_go(&entry("first"), true);
+        losses.on_seen(&entry("first"));
+        assert_eq!(losses.on_deleted("twin"), None);
+
+        losses.on_seen(&entry("second"));
+        assert!(losses.on_deleted("twin").is_some());
     }
 }

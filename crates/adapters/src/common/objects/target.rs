@@ -10,7 +10,7 @@ use rollcall_clients::kubernetes::{Api, Precondition};
 use rollcall_clients::lock;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, CredentialKind, Endpoint, Entry, Finding, Mark, Reason, Registration, Result,
+    Content, CredentialKind, Endpoint, Entry, Finding, Mark, Problem, Reason, Registration, Result,
 };
 use rollcall_reconciler::{Query, Target};
 use serde_json::Value;
@@ -106,10 +106,10 @@ impl<L: Hooks> Objects<L> {
 
     /// Runs a change that deletes the entry or takes its mark off, which the watch is not to report.
     async fn let_go<T>(&self, entry: &Entry, change: impl Future<Output = Result<T>>) -> Result<T> {
-        lock(&self.losses).expect_to_go(&entry.handle, true);
+        lock(&self.losses).expect_to_go(entry, true);
         let result = change.await;
         if result.is_err() {
-            lock(&self.losses).expect_to_go(&entry.handle, false);
+            lock(&self.losses).expect_to_go(entry, false);
         }
         result
     }
@@ -146,6 +146,10 @@ impl<L: Hooks> Render for Objects<L> {
 
     fn accepts(&self) -> &[CredentialKind] {
         self.layout().accepts()
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.layout().notice(view)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

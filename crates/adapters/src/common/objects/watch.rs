@@ -97,7 +97,7 @@ async fn wait_after<L: Hooks>(
         reason = problem.reason.code(),
         "the watch of the `{}` entries failed, and is tried again: {}",
         collection.layout.target_type(),
-        problem.message
+        problem.cause()
     );
     sleep(backoff.after(problem)).await;
 }

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Reason, Registration, Result};
+use rollcall_core::{
+    Content, CredentialKind, Endpoint, Entry, Problem, Reason, Registration, Result,
+};
 use rollcall_reconciler::{Query, Target};
 use tokio::time::timeout;
 
@@ -70,6 +72,10 @@ impl<R: Registry> Render for Dialing<R> {
 
     fn accepts(&self) -> &[CredentialKind] {
         self.remote.accepts()
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.remote.notice(view)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

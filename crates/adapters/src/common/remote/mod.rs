@@ -222,6 +222,10 @@ impl<R: Registry> Render for Remote<R> {
         self.registry.accepts()
     }
 
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        self.registry.notice(view)
+    }
+
     fn render(&self, view: &View<'_>) -> Result<Content> {
         self.registry.render(view)
     }
