@@ -221,6 +221,17 @@ pub(crate) struct Claims {
     not_before: Option<Timestamp>,
 }
 
+impl Credential {
+    /// Whether both are of one kind and, as far as their tokens show, for one user.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let subject = |credential: &Self| match credential {
+            Self::Token(token) => Claims::of(token)?.subject,
+            _ => None,
+        };
+        self.kind() == other.kind() && subject(self) == subject(other)
+    }
+}
+
 impl Claims {
     /// `None` if the token is no JWT.
     pub(crate) fn of(token: &Secret) -> Option<Self> {

@@ -12,8 +12,11 @@ pub(crate) const AKS_SERVER_ID: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
 /// and Yandex's 12 hours at most (yandex-cloud/docs, `en/iam/concepts/authorization/iam-token.md`).
 const PASSING_PREFIXES: [&str; 2] = ["k8s-ack-v", "t1."];
 /// What SOPS, Vault, templates and Terraform's console leave where a token should be.
-const PLACEHOLDER_PREFIXES: [&str; 9] =
-    ["ENC[", "vault:", "ref+", "op://", "$", "{{", "<", "\"", "'"];
+const PLACEHOLDER_PREFIXES: [&str; 13] = [
+    "ENC[", "vault:", "ref+", "op://", "$", "%", "{{", "<", "(", "[", "***", "\"", "'",
+];
+/// What a script prints for a value that it did not find, and what a sample has in its place.
+const PLACEHOLDER_WORDS: [&str; 6] = ["null", "nil", "none", "undefined", "changeme", "redacted"];
 
 /// The forms of token that rollcall treats in a way of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +55,11 @@ impl TokenForm {
             Self::Google
         } else if token.starts_with("sha256~") {
             Self::OpenShiftSession
-        } else if starts_with(&PLACEHOLDER_PREFIXES) {
+        } else if starts_with(&PLACEHOLDER_PREFIXES)
+            || PLACEHOLDER_WORDS
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(token))
+        {
             Self::Placeholder
         } else if starts_with(&PASSING_PREFIXES) || is_signed_for_oke(token) {
             Self::Passing
@@ -83,14 +90,39 @@ impl TokenForm {
 /// Some real tokens are the base64 of other text, as MicroK8s's are. So it counts only if the result
 /// has a known form, or is the token that is `registered`.
 pub(crate) fn still_in_base64(text: &str, registered: Option<&str>) -> Option<String> {
-    let decoded = String::from_utf8(decode_base64(text)?).ok()?;
-    let token = decoded.trim();
-    let is_known = !matches!(
-        TokenForm::of(token),
-        TokenForm::Opaque | TokenForm::Placeholder
-    );
-    let fits_header = token.bytes().all(|byte| byte.is_ascii_graphic());
-    (fits_header && (is_known || registered == Some(token))).then(|| token.to_owned())
+    let decode = |text: &String| {
+        let decoded = String::from_utf8(decode_base64(text)?).ok()?;
+        Some(decoded.trim().to_owned())
+    };
+    let is_token = |token: &String| {
+        let is_known = !matches!(
+            TokenForm::of(token),
+            TokenForm::Opaque | TokenForm::Placeholder
+        );
+        token.bytes().all(|byte| byte.is_ascii_graphic()) && (is_known || registered == Some(token))
+    };
+    let decodings = std::iter::successors(decode(&text.to_owned()), decode);
+    decodings.take(2).find(is_token)
+}
+
+/// Why no API server would take this token, if its text shows that.
+pub(crate) fn flaw_of(token: &str) -> Option<&'static str> {
+    // A signed JWT has three parts, and an encrypted one five.
+    let is_whole_jwt = || {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.=".contains(&byte);
+        matches!(token.split('.').count(), 3 | 5) && token.bytes().all(is_allowed)
+    };
+    if TokenForm::of(token) == TokenForm::Placeholder {
+        Some("is encrypted, in quotation marks, or a placeholder")
+    } else if token.starts_with("eyJhbGci") && !is_whole_jwt() {
+        Some("is a JWT that is cut short, or has something added")
+    } else if decode_base64(token).is_some_and(|bytes| bytes.starts_with(b"-----BEGIN")) {
+        Some("is a certificate or a key")
+    } else if token.starts_with("K10") && token.contains("::") {
+        Some("is the one with which k3s's or RKE2's nodes join")
+    } else {
+        None
+    }
 }
 
 /// Oracle's token is a signed URL in base64url, good for some minutes

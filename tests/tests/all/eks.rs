@@ -87,11 +87,11 @@ fn sources_token(minutes: i64) -> String {
     format!("k8s-aws-v1.{}", URL_SAFE.encode(url))
 }
 
-/// The kubeconfig names the cluster `main`, as EKS does.
+/// The kubeconfig names the cluster `main`, as eksctl does.
 fn add_eks_cluster(install: &Install, workload: &Workload) {
     let mut kubeconfig = rollcall_core::document::first(workload.kubeconfig().as_bytes()).unwrap();
-    kubeconfig["clusters"][0]["name"] = "main".into();
-    kubeconfig["contexts"][0]["context"]["cluster"] = "main".into();
+    kubeconfig["clusters"][0]["name"] = "main.us-east-1.eksctl.io".into();
+    kubeconfig["contexts"][0]["context"]["cluster"] = "main.us-east-1.eksctl.io".into();
     install.write("clusters/prod.yaml", &kubeconfig.to_string());
 }
 

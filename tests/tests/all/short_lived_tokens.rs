@@ -19,6 +19,7 @@ async fn three_days(token_at: impl Fn(i64) -> String) -> (Install, Vec<Outcome>)
     let role = "arn:aws:iam::123456789012:role/argocd-{name}";
     install.config["targets"]["argocd"] =
         json!({"type": "directory", "path": "out", "format": "argocd", "eksRoleArn": role});
+    install.set("/sources/local", json!({"eksClusterName": "prod"}));
     let app = install.app().await;
     let mut outcomes = Vec::new();
     for turn in 0..3 * 24 * 6 {

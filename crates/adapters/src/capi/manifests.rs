@@ -33,7 +33,13 @@ pub(crate) struct ClusterManifests {
 impl ClusterManifests {
     /// The clusters in a file's documents, each of which is an object or a `List` of objects. They
     /// come by their keys: the empty one if there is only one, and otherwise `namespace.name`.
-    pub(crate) fn find(documents: &[Value], stem: &str) -> Result<BTreeMap<String, Result<Self>>> {
+    ///
+    /// The Secret with the key that is `registered` counts as a cluster's, whatever it now holds.
+    pub(crate) fn find(
+        documents: &[Value],
+        stem: &str,
+        registered: Option<&str>,
+    ) -> Result<BTreeMap<String, Result<Self>>> {
         let mut clusters = Vec::new();
         let mut secrets: BTreeMap<String, Vec<Manifest>> = BTreeMap::new();
         for manifest in documents.iter().flat_map(manifests_in) {
@@ -47,7 +53,13 @@ impl ClusterManifests {
         let mut found: Vec<(String, Result<Self>)> = Vec::new();
         if clusters.is_empty() {
             let secrets = secrets.into_values().flatten();
-            found.extend(secrets.filter_map(|it| Some((it.metadata.key(), Self::of_secret(it)?))));
+            found.extend(secrets.filter_map(|secret| {
+                let key = secret.metadata.key();
+                let is_meant = key.ends_with("-kubeconfig") || registered == Some(&key);
+                let why = format!("the Secret `{key}` holds no kubeconfig that can be read");
+                let broken = is_meant.then(|| Err(Reason::KubeconfigInvalid.because(why)));
+                Some((key, Self::of_secret(secret).or(broken)?))
+            }));
             // A Secret's name says less than the name that its file was given.
             if let [(_, Ok(only))] = found.as_mut_slice() {
                 only.inspection.found.name = stem.into();

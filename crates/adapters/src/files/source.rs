@@ -110,7 +110,8 @@ impl FilesSource {
             Content::TerraformOutputs(outputs) => Ok(reader.observe(&outputs)),
             Content::Manifests(documents) => {
                 let mut observation = Observation::all(None, SourceState::Absent);
-                for (key, manifests) in ClusterManifests::find(&documents, key)? {
+                let registered_key = registered.and_then(|record| record.id.key());
+                for (key, manifests) in ClusterManifests::find(&documents, key, registered_key)? {
                     let state = match manifests {
                         Ok(manifests) => manifests.into_state(&origin.cluster(&key), *intake),
                         Err(problem) => SourceState::Unusable { uid: None, problem },
@@ -242,7 +243,7 @@ impl Source for FilesSource {
         // Only manifests can describe a cluster that is not ready.
         if let Lookup::File(bytes) = self.folder.look_up(key)?
             && let Ok(Content::Manifests(documents)) = Content::parse(&bytes)
-            && let Ok(clusters) = ClusterManifests::find(&documents, key)
+            && let Ok(clusters) = ClusterManifests::find(&documents, key, None)
             && let Some(Ok(manifests)) = clusters.get("")
         {
             return Ok(manifests.authority());

@@ -27,9 +27,10 @@ pub(super) struct Candidate {
 /// The lowest is the best. Each field counts for more than all after it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
-    is_refused: bool,
-    /// It is a node's or a viewer's, with which no target can do its work.
+    /// It is a node's or a viewer's, with which no target can do its work. So it does not stand in
+    /// for a better one that is refused.
     is_limited: bool,
+    is_refused: bool,
     ends_soon: bool,
     variant: usize,
     is_not_admins: bool,
@@ -88,6 +89,11 @@ impl Candidate {
         }
     }
 
+    /// Whether no word in its name sets it apart from other clusters.
+    pub(super) fn has_plain_name(&self) -> bool {
+        self.place.qualifiers.is_empty()
+    }
+
     /// Whether it is only another way into `better`'s cluster. A private address has the same CA, but
     /// so can a gateway's other clusters, so the names must not tell the two apart either.
     fn is_covered_by(&self, better: &Self) -> bool {
@@ -113,7 +119,8 @@ impl Rank {
         let subject_has = |names: &[&str]| names.iter().any(|name| subject.contains(name));
         let is_admins =
             words.has("admin") || subject_has(&["=system:masters", "=kubeadm:cluster-admins"]);
-        let is_limited = words.has("kubelet bootstrap viewer readonly")
+        let is_limited = words.has("kubelet bootstrap viewer view readonly ro")
+            || words.has("read") && words.has("only")
             || subject_has(&["=system:node", "=system:kube-"])
             || form == Some(TokenForm::Bootstrap);
         let ends_soon = |credential: &Credential| {

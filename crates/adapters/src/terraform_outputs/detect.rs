@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rollcall_core::kubeconfig::ClusterReader;
-use rollcall_core::{Problem, Reason, TokenForm};
+use rollcall_core::{Credential, Problem, Reason, TokenForm, canonical_server};
 
 use super::candidate::Candidate;
 use super::group::{Group, Server, ambiguous};
@@ -51,6 +51,18 @@ pub(super) fn detect(leaves: &[Leaf], is_declared: bool, reader: &ClusterReader<
         detector.read_kubeconfigs(&group);
         detector.read_parts(&group);
         detector.note_traces(&group);
+    }
+    // A `kubeconfig` that is broken does not make `management_kubeconfig` the workspace's own.
+    let is_own_and_broken = |leaf: &Leaf| {
+        leaf.place.role == Some(Role::Kubeconfig)
+            && matches!(leaf.meaning, Meaning::Unreadable(_))
+            && leaf.place.qualifiers.is_empty()
+            && leaf.place.says_only("config")
+    };
+    if leaves.iter().any(is_own_and_broken) {
+        let registered = (reader.registered).map(|it| canonical_server(&it.endpoint.server));
+        (detector.found.candidates)
+            .retain(|it| it.has_plain_name() || registered.is_some() && it.server == registered);
     }
     detector.found
 }
@@ -157,8 +169,31 @@ impl<'a> Detector<'a> {
     fn assemble(&mut self, group: &Group<'_>, server: Server<'_>, ca: Option<&Leaf>) {
         let reader = self.reader_for(group, server.place, Some(server));
         let mut credentials = group.credentials(server, ca);
+        let registered = (reader.registered.filter(|_| group.is_registered(server)))
+            .and_then(|record| record.credential.as_ref());
+        // A cluster with a cloud's login takes no static token. So one that turns up later, or that
+        // is only called an admin's, is another system's.
+        let may_be_foreign = |place: &Place| {
+            matches!(registered, Some(Credential::Cloud { .. }))
+                || group.proves_eks(server) && place.own_words.has("admin user")
+        };
+        let is_static = |token: &str| {
+            TokenForm::of(token) == TokenForm::Opaque
+                && registered != Some(&Credential::Token(token.into()))
+        };
+        if reader.login.is_some() && !group.is_declared {
+            credentials
+                .retain(|(place, it)| !(may_be_foreign(place) && it.token.is_some_and(is_static)));
+        }
         if credentials.is_empty() {
-            let token = self.only_token().filter(|_| reader.login.is_none());
+            // A guess does not replace another user's credential.
+            let is_like = |token: &&str| {
+                registered.is_none_or(|it| it.is_like(&Credential::Token((*token).into())))
+            };
+            let token = self
+                .only_token()
+                .filter(is_like)
+                .filter(|_| reader.login.is_none());
             let parts = Parts {
                 token,
                 ..Parts::default()

@@ -304,6 +304,12 @@ impl<'a> Group<'a> {
         (self.leaves.iter()).any(|leaf| matches!(leaf.meaning, Meaning::Gke))
     }
 
+    /// Whether a value, and not only a name, shows that the server is of EKS.
+    pub(super) fn proves_eks(&self, server: Server<'_>) -> bool {
+        let is_arn = |leaf: &Leaf| matches!(leaf.meaning, Meaning::EksArn(_));
+        server.address.host_ends_with(&EKS_HOSTS) || self.near(server.place).any(is_arn)
+    }
+
     /// The cloud whose login needs no credential among the outputs. An AKS cluster may have Entra's
     /// login or local accounts, so its outputs never settle that.
     pub(super) fn cloud(&self, place: &Place, server: Option<Server<'_>>) -> Option<Cloud> {
@@ -335,28 +341,26 @@ impl<'a> Group<'a> {
 
     /// What EKS would know the cluster at `place` as. `None` if the outputs do not say, or disagree.
     pub(super) fn eks_name(&self, place: &Place) -> Option<EksName> {
-        let arn = nearest(place, self.near(place), |leaf| match &leaf.meaning {
-            Meaning::EksArn(name) => Some(name),
+        let names = self.near(place).filter_map(|leaf| match &leaf.meaning {
+            Meaning::EksArn(arn) => Some((leaf, &arn.name)),
+            Meaning::Name(name) if is_clusters_name(&leaf.place) => Some((leaf, name)),
             _ => None,
         });
-        let text = |role: Role| {
-            nearest(place, self.near(place), |leaf| match &leaf.meaning {
-                Meaning::Name(text) if leaf.place.role == Some(role) => {
-                    Some(text).filter(|_| is_clusters_name(&leaf.place))
-                }
-                _ => None,
-            })
-        };
         // `cluster_id` is the name until version 19 of the EKS module. Since then it is set only on
         // Outposts, where tokens are signed for it (terraform-aws-modules/terraform-aws-eks,
         // `docs/UPGRADE-19.0.md`).
-        let id = text(Role::Id);
-        let name = (id.filter(|id| uuid::Uuid::try_parse(id).is_ok()))
-            .or(arn.map(|arn| &arn.name))
-            .or(text(Role::Name))
-            .or(id)?;
+        let (ids, names): (Vec<_>, Vec<_>) =
+            names.partition(|(_, name)| uuid::Uuid::try_parse(name).is_ok());
+        let ids = ids
+            .into_iter()
+            .filter(|(leaf, _)| leaf.place.own_words.has("cluster"));
+        let name = nearest(place, names);
+        let arn = self.near(place).find_map(|leaf| match &leaf.meaning {
+            Meaning::EksArn(arn) if Some(&arn.name) == name => Some(arn),
+            _ => None,
+        });
         Some(EksName {
-            name: name.clone(),
+            name: nearest(place, ids.collect()).or(name)?.clone(),
             ..arn.cloned().unwrap_or_default()
         })
     }
@@ -372,21 +376,21 @@ fn is_clusters_name(place: &Place) -> bool {
     place.says_only("name id") && place.words.has("cluster eks")
 }
 
-/// The value of the leaf that is nearest to `place`. `None` if two that are as near disagree.
-fn nearest<'a, T: PartialEq>(
-    place: &Place,
-    leaves: impl Iterator<Item = &'a Leaf>,
-    value_of: impl Fn(&'a Leaf) -> Option<T>,
-) -> Option<T> {
+/// The name that is nearest to `place`, and most plainly its cluster's. `None` if two disagree that
+/// would do equally well.
+fn nearest<'a>(place: &Place, names: Vec<(&Leaf, &'a String)>) -> Option<&'a String> {
     let rank = |leaf: &Leaf| {
+        let is_arn = matches!(leaf.meaning, Meaning::EksArn(_));
         (
             leaf.place.distance_to(place),
+            !leaf.place.says_only("arn name id"),
+            !(is_arn || leaf.place.words.has("eks")),
             !leaf.place.own_words.has("cluster"),
+            !is_arn,
+            leaf.place.role == Some(Role::Id),
         )
     };
-    let mut found: Vec<_> = leaves
-        .filter_map(|leaf| Some((rank(leaf), value_of(leaf)?)))
-        .collect();
+    let mut found = Vec::from_iter(names.into_iter().map(|(leaf, name)| (rank(leaf), name)));
     found.sort_by_key(|(rank, _)| *rank);
     let mut found = found.into_iter();
     let (best_rank, best) = found.next()?;

@@ -105,7 +105,7 @@ pub(super) fn collect(value: &Value, place: &Place, leaves: &mut Vec<Leaf>) -> R
 
 fn collect_text(text: &str, place: &Place, leaves: &mut Vec<Leaf>) -> Result<()> {
     // As `jsonencode` gives it.
-    if text.starts_with('{')
+    if text.starts_with(['{', '['])
         && let Ok(object) = serde_json::from_str::<Value>(text)
     {
         return collect(&object, place, leaves);
@@ -194,6 +194,27 @@ fn decodings(text: &str) -> impl Iterator<Item = String> {
 
 fn pem_in(value: &Value) -> Option<String> {
     pem_of(unwrap_block(value).as_str()?)
+}
+
+/// Whether any text in `value`, as it is or in base64, holds the server or the CA of `endpoint`.
+pub(super) fn mentions(value: &Value, endpoint: &Endpoint) -> bool {
+    let server = endpoint.server.trim_end_matches('/');
+    // The start of a CA is enough to know it by, and is left when a kubeconfig is cut short.
+    let ca = endpoint.ca.as_ref().map(Certificates::base64);
+    let ca = ca.as_ref().and_then(|ca| ca.get(..160));
+    let holds_it = |text: String| {
+        let goes_on = |it: char| it.is_ascii_alphanumeric() || ".-:".contains(it);
+        text.split(server)
+            .skip(1)
+            .any(|rest| !rest.starts_with(goes_on))
+            || ca.is_some_and(|ca| text.contains(ca))
+    };
+    match value {
+        Value::String(text) => decodings(text).any(holds_it),
+        Value::Array(items) => items.iter().any(|it| mentions(it, endpoint)),
+        Value::Object(fields) => fields.values().any(|it| mentions(it, endpoint)),
+        _ => false,
+    }
 }
 
 /// The PEM that the text is. A script or a manifest that only holds some is none.

@@ -20,6 +20,7 @@ mod mapping;
 mod parts;
 mod place;
 mod reader;
+mod registered;
 mod values;
 
 pub(crate) use mapping::Mappings;

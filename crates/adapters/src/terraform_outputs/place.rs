@@ -21,9 +21,9 @@ const VARIANTS: &str = "public external v4 private internal dns";
 /// Words for things that have hosts, CAs and tokens too, and some of them clusters.
 const OTHER_SYSTEMS: &str = "db database rds aurora sql mysql postgres postgresql redis cache \
     elasticache memcached mongo mongodb docdb kafka msk rabbitmq elasticsearch opensearch etcd vault \
-    consul nomad ecs emr redshift databricks bastion ssh vpn registry oidc talosconfig machine";
+    consul nomad ecs emr redshift databricks bastion ssh vpn registry oidc talosconfig";
 /// Words for a secret that no cluster is reached with.
-const OTHER_SECRETS: &str = "password passwd passphrase secret dsn license";
+const OTHER_SECRETS: &str = "password passwd passphrase secret secrets dsn license";
 
 /// What a name says that a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -179,7 +179,8 @@ impl Place {
     /// then its outputs say that it is one.
     pub(super) fn is_of_other_system(&self) -> bool {
         self.words.has(OTHER_SYSTEMS) && !self.words.name_kubernetes()
-            || self.words.has("talosconfig machine")
+            || self.words.has("talosconfig")
+            || self.words.has("machine") && self.words.has("secrets config configuration")
     }
 
     /// False for `eks_endpoint` and `gke_ca_certificate`.

@@ -17,6 +17,7 @@ use super::detect::{Findings, detect};
 use super::leaf::{Leaf, collect};
 use super::mapping::{Mapping, Mappings};
 use super::place::{Place, Words};
+use super::registered::guard;
 use super::values::{KEYED_CLUSTERS, Outputs};
 use crate::common::lenient::labels_of;
 use crate::common::{Found, Inspection, Intake};
@@ -70,7 +71,26 @@ impl OutputsReader<'_> {
 
         let id = self.origin.unkeyed_cluster();
         let reader = self.intake.reader(&id, &self.found);
-        if let Some(reading) = self.read_ordinary(outputs, &reader, &keyed_servers) {
+        let mut reading = self.read_ordinary(outputs, &reader, &keyed_servers);
+        let is_undeclared = |record: &&Record| {
+            !observation.clusters.contains_key(&record.id.cluster)
+                && !keyed_servers.contains(&canonical_server(&record.endpoint.server))
+        };
+        // A mapping that fits is the user's word on which cluster is meant.
+        let mut mappings = self.mappings.for_workspace(&self.found.name);
+        let is_mapped =
+            matches!(reading, Some(Ok(_))) && mappings.any(|it| it.missing(outputs).is_none());
+        if let Some(record) = self.intake.registered.filter(is_undeclared)
+            && !is_mapped
+            && let Some(problem) = guard(record, outputs, reading.as_ref())
+        {
+            if record.id == id {
+                reading = Some(Err(problem));
+            } else {
+                (observation.clusters).insert(record.id.cluster.clone(), unusable(problem));
+            }
+        }
+        if let Some(reading) = reading {
             let found = Found {
                 account: account_in(outputs),
                 ..self.found.clone()
@@ -188,6 +208,8 @@ impl OutputsReader<'_> {
             verdict(findings, reader)
         };
         let mappings: Vec<&Mapping> = self.mappings.for_workspace(&self.found.name).collect();
+        let decoded = (!mappings.is_empty()).then(|| with_json_decoded(outputs));
+        let outputs = decoded.as_ref().unwrap_or(outputs);
         if let Some(mapping) = mappings.iter().find(|it| it.missing(outputs).is_none()) {
             return conclude(mapping.read(outputs, reader));
         }
@@ -240,6 +262,23 @@ impl OutputsReader<'_> {
         }
         Ok(leaves)
     }
+}
+
+/// So that a mapping can name the fields of what `jsonencode` gave.
+fn with_json_decoded(outputs: &Outputs) -> Outputs {
+    let decoded = |value: &Value| {
+        let text = value.as_str().filter(|it| it.starts_with(['{', '[']))?;
+        serde_json::from_str(text).ok()
+    };
+    let outputs = outputs.iter();
+    outputs
+        .map(|(name, value)| {
+            (
+                name.clone(),
+                decoded(value).unwrap_or_else(|| value.clone()),
+            )
+        })
+        .collect()
 }
 
 /// A declaration is a kubeconfig, or an object with fields such as `kubeconfig` or `host`.

@@ -126,14 +126,12 @@ async fn steps(
     let notes = outcome.problems.iter().filter(|problem| is_note(problem));
     let mut steps: Vec<Finding> = (show_checks(SOURCE_CHECKS, stop).into_iter())
         .chain(notes.map(|note| Verdict::Warning.of("note", note.to_string())))
-        .chain(
-            details
-                .labels
-                .iter()
-                .map(|it| Verdict::Ok.of("labels", labels::describe(it))),
-        )
         .map(|step| step.about("source"))
         .collect();
+    // Programs may count on which steps there are, so these facts go into the steps' details.
+    if let (Some(first), Some(labels)) = (steps.first_mut(), &details.labels) {
+        first.detail += &format!("; its labels are {}", labels::describe(labels));
+    }
     for (id, config) in call.targets() {
         let selector = &config.policy().selector;
         let labels = details.labels.clone().unwrap_or_default();
@@ -147,7 +145,9 @@ async fn steps(
                 let stopped_at = report.stopped_at.get(id.as_str()).copied();
                 let mut steps = target_steps(target, stopped_at, source_offers_it, &unmatched);
                 let object = details.objects.get(id.as_str());
-                steps.extend(object.map(|name| Verdict::Ok.of("object", name)));
+                if let (Some(last), Some(name)) = (steps.last_mut(), object) {
+                    last.detail += &format!("; the platform knows it as {name}");
+                }
                 steps
             }
             None => vec![Verdict::Unknown.of("entry", "not read")],

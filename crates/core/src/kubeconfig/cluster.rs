@@ -11,7 +11,7 @@ use super::fields::{invalid, is_set};
 use super::plugin::CommandLine;
 use super::read::{admitted, credential_of, endpoint_of, kubeconfig_of, require_kind};
 use super::wire::{Cluster, Context, Kubeconfig, User};
-use crate::token_form::still_in_base64;
+use crate::token_form::{flaw_of, still_in_base64};
 use crate::{
     Access, Allowances, CloudIdentity, Credential, Endpoint, Problem, Reason, Record, Result,
     TokenForm, is_same_server,
@@ -106,8 +106,7 @@ impl ClusterReader<'_> {
         &self,
         config: &'config Kubeconfig<'text>,
     ) -> Result<(&'config Context<'text>, Option<Problem>)> {
-        let server = self.registered.map(|it| it.endpoint.server.as_str());
-        context::choose(config, self.name, server)
+        context::choose(config, self.name, self.registered.map(|it| &it.endpoint))
     }
 
     /// The record, if it is of a cluster at this server.
@@ -244,10 +243,10 @@ fn require_workable(credential: &Credential) -> Result<()> {
             let remedy = "Supply the certificate with its own key.";
             Err(Reason::CredentialUnusable.because(why).with_remedy(remedy))
         }
-        Credential::Token(token) if TokenForm::of(token.expose()) == TokenForm::Placeholder => {
-            let why = "`token` is encrypted, in quotation marks, or a placeholder";
-            Err(Reason::CredentialUnusable.because(why))
-        }
+        Credential::Token(token) => match flaw_of(token.expose()) {
+            Some(flaw) => Err(Reason::CredentialUnusable.because(format!("`token` {flaw}"))),
+            None => Ok(()),
+        },
         _ => Ok(()),
     }
 }

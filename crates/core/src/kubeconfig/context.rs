@@ -3,12 +3,12 @@
 //! The clouds' tools merge each new cluster into an existing kubeconfig, and make it the current one.
 //! So in a file with several servers, `current-context` alone does not say which is meant.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::read::chosen_context;
+use super::read::{chosen_context, endpoint_of};
 use super::wire::{Context, Kubeconfig};
 use crate::names::printable;
-use crate::{Problem, Reason, Result, canonical_server};
+use crate::{Endpoint, Problem, Reason, Result, canonical_server};
 
 /// A message names this many contexts at most.
 const NAMES_SHOWN: usize = 5;
@@ -23,27 +23,31 @@ struct Choice<'config, 'text> {
 
 /// The context to read, and a notice if that is not the current one.
 ///
-/// The server that is `registered` comes first, then a context that has the cluster's `name`.
+/// The server that is `registered` comes first, then its CA, then a context that has the cluster's `name`.
 pub(super) fn choose<'config, 'text>(
     config: &'config Kubeconfig<'text>,
     name: Option<&str>,
-    registered: Option<&str>,
+    registered: Option<&Endpoint>,
 ) -> Result<(&'config Context<'text>, Option<Problem>)> {
     let mut choices = choices(config)?;
     if choices.iter().all(|it| it.server == choices[0].server) {
         return Ok((chosen_context(config, None)?, None));
     }
     let current_name = config.current_context.text("current-context")?;
-    // Of several that fit, the current one is taken.
-    choices.sort_by_key(|choice| Some(choice.name) != current_name);
+    let name = name.unwrap_or("").to_ascii_lowercase();
+    // Of several that fit, the current one is taken, and else one that itself has the name.
+    choices.sort_by_cached_key(|choice| {
+        let own = choice.name.to_ascii_lowercase();
+        (
+            Some(choice.name) != current_name,
+            !is_spelling_of(&own, &name),
+        )
+    });
     let current = choices.first().filter(|it| Some(it.name) == current_name);
 
-    let registered = registered.map(canonical_server);
-    let at_registered = |choice: &&Choice<'_, '_>| Some(&choice.server) == registered.as_ref();
-    if let Some(choice) = choices.iter().find(at_registered) {
-        return Ok((choice.context, None));
+    if let Some(choice) = registered.and_then(|it| as_registered(config, &choices, it)) {
+        return Ok((choice, None));
     }
-    let name = name.unwrap_or("").to_ascii_lowercase();
     let named: Vec<&Choice<'_, '_>> = choices.iter().filter(|it| it.is_called(&name)).collect();
     let mentioning: Vec<&Choice<'_, '_>> = choices.iter().filter(|it| it.mentions(&name)).collect();
     let is_current_meant = match (current, named.first()) {
@@ -52,7 +56,9 @@ pub(super) fn choose<'config, 'text>(
                 // Rancher adds a context for each way into one cluster, all with one token.
                 || current.mentions(&name) && have_one_token(config, current, named)
         }
-        (Some(current), None) => mentioning.is_empty() || current.mentions(&name),
+        (Some(current), None) => mentioning
+            .iter()
+            .all(|other| other.server == current.server || have_one_token(config, current, other)),
         (None, _) => mentioning.is_empty(),
     };
     if is_current_meant {
@@ -81,6 +87,40 @@ pub(super) fn choose<'config, 'text>(
     }
 }
 
+/// The context at the registered server, or at the only server that has the registered CA.
+fn as_registered<'config, 'text>(
+    config: &Kubeconfig<'text>,
+    choices: &[Choice<'config, 'text>],
+    registered: &Endpoint,
+) -> Option<&'config Context<'text>> {
+    let server = canonical_server(&registered.server);
+    if let Some(choice) = choices.iter().find(|it| it.server == server) {
+        return Some(choice.context);
+    }
+    let has_its_ca =
+        |cluster| endpoint_of(cluster).is_ok_and(|it| it.ca.is_some() && it.ca == registered.ca);
+    let clusters = config.clusters.items("clusters").ok()?.iter();
+    let with_ca: BTreeSet<&str> = clusters
+        .filter(|it| has_its_ca(&it.cluster))
+        .filter_map(|it| it.name.as_str())
+        .collect();
+    let mut moved = choices
+        .iter()
+        .filter(|it| with_ca.contains(it.cluster_name));
+    let first = moved.next()?;
+    (moved.all(|other| other.server == first.server)).then_some(first.context)
+}
+
+/// Whether `own` is `name` as the tools write it: `prod`, `prod-admin`, `admin@prod`,
+/// `gke_shop_europe-west1_prod`, or an ARN that ends in `/prod`.
+fn is_spelling_of(own: &str, name: &str) -> bool {
+    match own.trim_end_matches("-admin").strip_suffix(name) {
+        Some(start) if own.starts_with("gke_") => start.ends_with('_'),
+        Some(start) => start.is_empty() || start.ends_with(['/', '@']),
+        None => own == name,
+    }
+}
+
 fn choices<'config, 'text>(
     config: &'config Kubeconfig<'text>,
 ) -> Result<Vec<Choice<'config, 'text>>> {
@@ -106,15 +146,8 @@ impl Choice<'_, '_> {
         [self.name, self.cluster_name].map(str::to_ascii_lowercase)
     }
 
-    /// Whether it has this name as the tools write it: `prod`, `prod-admin`, `admin@prod`,
-    /// `gke_shop_europe-west1_prod`, or an ARN that ends in `/prod`.
     fn is_called(&self, name: &str) -> bool {
-        let is_called = |own: &String| match own.trim_end_matches("-admin").strip_suffix(name) {
-            Some(start) if own.starts_with("gke_") => start.ends_with('_'),
-            Some(start) => start.is_empty() || start.ends_with(['/', '@']),
-            None => own == name,
-        };
-        !name.is_empty() && self.names().iter().any(is_called)
+        !name.is_empty() && self.names().iter().any(|own| is_spelling_of(own, name))
     }
 
     /// Whether the name is a part of its own, between punctuation.

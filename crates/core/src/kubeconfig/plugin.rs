@@ -9,11 +9,11 @@ use crate::Result;
 /// What Windows adds to a program's name.
 const WINDOWS_ENDINGS: [&str; 4] = [".exe", ".cmd", ".bat", ".ps1"];
 /// Programs that run another, each with the argument after which that other's command line begins.
-const LAUNCHERS: [(&str, &str); 4] = [
-    ("cmd", "/c"),
-    ("powershell", "-command"),
-    ("pwsh", "-command"),
-    ("aws-vault", "--"),
+const LAUNCHERS: [(&str, &[&str]); 4] = [
+    ("cmd", &["/c"]),
+    ("powershell", &["-command", "-c"]),
+    ("pwsh", &["-command", "-c"]),
+    ("aws-vault", &["--"]),
 ];
 
 pub(super) struct CommandLine<'a> {
@@ -29,12 +29,11 @@ impl<'a> CommandLine<'a> {
         let mut program = program_name(exec.command.text("command")?.unwrap_or(""));
         let args = exec.args.items("args")?.iter();
         let mut args: Vec<&str> = args.filter_map(Field::as_str).collect();
-        if let Some((_, marker)) = LAUNCHERS.iter().find(|(name, _)| *name == program)
-            && let Some(start) = args.iter().position(|arg| arg.eq_ignore_ascii_case(marker))
-            && let [launched, rest @ ..] = &args[start + 1..]
-        {
-            program = program_name(launched);
-            args = rest.to_vec();
+        for _ in LAUNCHERS {
+            if let Some([launched, rest @ ..]) = launched_by(&program, &args).as_deref() {
+                program = program_name(launched);
+                args = rest.to_vec();
+            }
         }
         let variables = exec.env.items("env")?.iter();
         let variables = variables.filter_map(|it| Some((it.name.as_str()?, it.value.as_str()?)));
@@ -70,6 +69,18 @@ impl<'a> CommandLine<'a> {
     pub(super) fn variable(&self, name: &str) -> Option<&'a str> {
         let found = self.variables.iter().find(|(own, _)| *own == name);
         found.map(|(_, value)| *value)
+    }
+}
+
+/// The command line that `program` runs, if it is a launcher.
+fn launched_by<'a>(program: &str, args: &[&'a str]) -> Option<Vec<&'a str>> {
+    let (_, markers) = LAUNCHERS.iter().find(|(name, _)| *name == program)?;
+    let is_marker = |arg: &&str| markers.iter().any(|it| arg.eq_ignore_ascii_case(it));
+    match &args[args.iter().position(is_marker)? + 1..] {
+        // What a shell would expand or unquote is not guessed at.
+        [line] if line.contains(['"', '\'', '$', '%', '|', '&', ';']) => None,
+        [line] => Some(line.split_whitespace().collect()),
+        words => Some(words.to_vec()),
     }
 }
 

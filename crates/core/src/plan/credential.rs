@@ -55,6 +55,11 @@ pub(super) fn in_targets_form(
             Reason::CredentialExpired.because(format!("the {kind} expired at {expired:.0}"))
         );
     }
+    if let Some(begins) = future_start(credential, now) {
+        let why = format!("the {kind} is not valid before {begins:.0}");
+        let remedy = "Wait until then, or supply one that is valid now.";
+        return Err(Reason::CredentialUnusable.because(why).with_remedy(remedy));
+    }
     let Credential::Cloud {
         identity: CloudIdentity::Eks {
             cluster, region, ..
@@ -80,6 +85,14 @@ pub(super) fn in_targets_form(
         identity,
         token: None,
     }))
+}
+
+/// When a certificate begins to be valid, if that is further off than clocks differ.
+fn future_start(credential: &Credential, now: Timestamp) -> Option<Timestamp> {
+    let Credential::Certificate { chain, .. } = credential else {
+        return None;
+    };
+    (chain.begins()).filter(|begins| begins.duration_since(now) > SignedDuration::from_hours(1))
 }
 
 /// Whether the entry already lives on short-lived credentials. Format 1 refused only short-lived
@@ -171,6 +184,9 @@ pub(super) fn for_record(access: &Access, record: Option<&Record>, now: Timestam
 }
 
 fn is_better_kept(stored: &Credential, offered: &Credential, now: Timestamp) -> bool {
+    if future_start(offered, now).is_some() {
+        return true;
+    }
     let Some(offered_ends) = offered.expires() else {
         // Of two passing tokens that show no date, neither is worth a version of the record.
         return stored.is_short_lived(now) && offered.is_short_lived(now);

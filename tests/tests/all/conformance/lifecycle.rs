@@ -78,10 +78,16 @@ pub(super) async fn take_each_cloud_login_or_refuse_it_with_the_remedy(case: Cas
         );
         let report = case.reconcile().await;
         let after = case.platform.held().await;
-        match &report.clusters[0].targets[0].problem {
+        let problem = report.clusters[0].targets[0].problem.as_ref();
+        match problem.filter(|it| it.reason != rollcall_core::Reason::LoginReplaced) {
             Some(problem) => {
                 assert!(problem.to_string().starts_with("credential-unsupported"));
-                assert!(problem.to_string().contains("auth: service-account"));
+                // rollcall has a login of its own to EKS alone.
+                let remedy = match exec["command"].as_str() {
+                    Some("aws") => "auth: service-account",
+                    _ => "a lasting token or client certificate",
+                };
+                assert!(problem.to_string().contains(remedy), "{problem}");
                 assert_eq!(after, before);
             }
             None => assert_eq!(

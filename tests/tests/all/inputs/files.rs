@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn secret(name: &str, key: &str, workload: &Workload) -> Value {
+pub(super) fn secret(name: &str, key: &str, workload: &Workload) -> Value {
     json!({"kind": "Secret", "metadata": {"name": name}, "data": {key: base64(workload.kubeconfig())}})
 }
 
@@ -15,7 +15,7 @@ fn cluster(name: &str) -> Value {
     })
 }
 
-fn list(items: &[Value]) -> String {
+pub(super) fn list(items: &[Value]) -> String {
     json!({"kind": "List", "items": items}).to_string()
 }
 

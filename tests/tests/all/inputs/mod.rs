@@ -1,6 +1,7 @@
 //! What users really have: modules' outputs, kubeconfigs as tools leave them, and files as they are
 //! saved.
 
+mod changes;
 mod credentials;
 mod files;
 mod mappings;

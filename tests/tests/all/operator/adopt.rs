@@ -53,7 +53,7 @@ async fn adopt_patches_capi2argos_secret_in_place() {
     let _worker = pipeline.spawn(&["work"]);
     let output = pipeline.run(&["sync", "--wait"]).await.expect(1);
     assert!(
-        output.stdout.contains("`rollcall adopt --from any`"),
+        output.stdout.contains("/prod --from any --target argocd`"),
         "{output:?}"
     );
     let adopt = async |more: &[&str]| {
