@@ -46,9 +46,9 @@ async fn outputs_that_still_hold_the_cluster_are_no_absence() {
     let before = printed(&json!({"kubeconfig": kubeconfig}));
     let cut = kubeconfig.find("certificate-authority-data").unwrap() + 300;
     for after in [
-        json!({"connection": base64(&parts(&prod).to_string())}),
+        json!({"connection": base64(parts(&prod).to_string())}),
         json!({"prod": format!("host: {}\ntoken: {}\n", prod.server, prod.token())}),
-        json!({"admin_conf": base64(&format!("{{{}", &kubeconfig[..cut]))}),
+        json!({"admin_conf": base64(format!("{{{}", &kubeconfig[..cut]))}),
     ] {
         assert_kept(&before, &printed(&after), "outputs-invalid").await;
     }
