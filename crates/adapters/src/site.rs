@@ -1,6 +1,6 @@
 //! The platforms that Blueprints can use, and where each keeps its objects.
 
-use rollcall_clients::kubernetes::Connection;
+use rollcall_clients::kubernetes::{Connection, Resource};
 
 use crate::blueprint::{ObjectKind, Renderer};
 use crate::{argocd, fleet, flux, kubevela, rancher};
@@ -49,6 +49,16 @@ impl Platform {
                 Box::new(flux::blueprint::FluxRenderer { kubeconfig_field })
             }
             Self::KubeVela => Box::new(kubevela::blueprint::KubeVelaRenderer),
+        }
+    }
+
+    /// The kind whose objects show which clusters the platform has.
+    pub fn cluster_kind(self) -> Resource {
+        match self {
+            Self::Rancher => rancher::MANAGEMENT,
+            Self::Fleet => Resource::new("fleet.cattle.io/v1alpha1", "Cluster", "clusters"),
+            Self::Flux("configMapRef") => Resource::CONFIG_MAP,
+            Self::ArgoCd | Self::Flux(_) | Self::KubeVela => Resource::SECRET,
         }
     }
 

@@ -87,8 +87,16 @@ async fn run_as_leader(process: &Process, roles: &Roles, stop: &CancellationToke
     };
     let name = dns_label(&format!("rollcall-{}", app.config.instance));
     let kube = Kube::new(&store.connection, &app.context);
-    let mut lease = Lease::new(kube, &store.namespace, &name);
     tracing::info!(lease = name, "waiting for the Lease");
+    while_holding(Lease::new(kube, &store.namespace, &name), work, stop).await
+}
+
+/// Does `work` once the Lease is ours, and fails if that is lost first.
+pub(crate) async fn while_holding(
+    mut lease: Lease,
+    work: impl Future<Output = Result<()>>,
+    stop: &CancellationToken,
+) -> Result<()> {
     let acquired = stop.run_until_cancelled(lease.acquire(log_problem)).await;
     if acquired.is_none() {
         return Ok(());

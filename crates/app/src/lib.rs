@@ -2,6 +2,7 @@
 //! share.
 
 mod app;
+mod blueprints;
 mod compat;
 pub mod config;
 pub mod daemon;

@@ -23,7 +23,7 @@ use crate::webhook::{Delivery, MAX_BODY_BYTES, Reply, SIGNATURE_HEADER};
 use crate::{App, Setup};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub(crate) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// What the routes share with the rest of the process.
 pub(crate) struct Process {

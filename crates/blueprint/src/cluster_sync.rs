@@ -1,25 +1,31 @@
 //! Renders, writes and prunes one Blueprint's objects for one cluster in one site.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use kube::core::DynamicObject;
 use rollcall_adapters::Platform;
 use rollcall_adapters::blueprint::{
-    DesiredNamespace, DesiredObject, Installation, ObjectRef, Rendering, Request,
+    DesiredNamespace, DesiredObject, Health, ObjectRef, Rendering, Request,
 };
 use rollcall_clients::kubernetes::{Api, Precondition, Resource};
 use rollcall_core::{Reason, Result};
 
+use crate::addons::{AddonState, in_order};
 use crate::apply::{self, Manifest};
-use crate::claim::Claim;
+use crate::claim::{Claim, OWNER_ANNOTATION};
 use crate::environment::Environment;
 use crate::inventory::ObjectKey;
 use crate::kind::BlueprintSpec;
 use crate::ownership::{ListedCluster, Task};
+use crate::rollout::Hold;
 use crate::sites::ConnectedSite;
+use crate::snapshot::{Seen, Snapshot};
 
-/// Carries out one [`Task`]: first [`Self::render`], then [`Self::apply`].
+mod assessment;
+
+/// Carries out one [`Task`]: first [`Self::render`] and [`Self::assess`], then [`Self::apply`].
 pub(crate) struct ClusterSync<'a> {
     pub task: Task<'a>,
     /// It stays empty for a cluster that is not wanted.
@@ -27,9 +33,16 @@ pub(crate) struct ClusterSync<'a> {
     spec: &'a BlueprintSpec,
     site: &'a ConnectedSite,
     claim: Claim<'a>,
-    /// What was read for the rendering, with `None` for an object that does not exist. It is kept
-    /// so that no object is read twice.
-    prerequisites: BTreeMap<ObjectKey, Option<DynamicObject>>,
+    snapshot: &'a Snapshot,
+    /// Some objects could not be rendered, because one that they need did not exist yet.
+    pub lacked_prerequisites: bool,
+    pub addons: Vec<AddonState>,
+    /// Why the rollout leaves its add-ons as they are.
+    pub hold: Option<Hold>,
+    /// For each rendered object, what the snapshot has and whether that is as wanted.
+    seen: Vec<(Option<Arc<Seen>>, bool)>,
+    /// An add-on that it has is to be pruned.
+    loses_addon: bool,
 }
 
 impl<'a> ClusterSync<'a> {
@@ -38,6 +51,7 @@ impl<'a> ClusterSync<'a> {
         spec: &'a BlueprintSpec,
         site: &'a ConnectedSite,
         claim: Claim<'a>,
+        snapshot: &'a Snapshot,
     ) -> Self {
         Self {
             task,
@@ -45,7 +59,12 @@ impl<'a> ClusterSync<'a> {
             spec,
             site,
             claim,
-            prerequisites: BTreeMap::new(),
+            snapshot,
+            lacked_prerequisites: false,
+            addons: Vec::new(),
+            hold: None,
+            seen: Vec::new(),
+            loses_addon: false,
         }
     }
 
@@ -66,11 +85,6 @@ impl<'a> ClusterSync<'a> {
             .collect()
     }
 
-    /// Whether some objects could not be rendered, because one that they need did not exist yet.
-    pub(crate) fn lacked_prerequisites(&self) -> bool {
-        self.prerequisites.values().any(Option::is_none)
-    }
-
     /// Works out which objects the cluster should have. It writes nothing.
     pub(crate) async fn render(&mut self) -> Result<()> {
         let Some(cluster) = self.task.wanted_cluster().and_then(ListedCluster::ready) else {
@@ -85,24 +99,33 @@ impl<'a> ClusterSync<'a> {
             projects: self.spec.projects.as_deref().unwrap_or_default(),
         };
 
+        let mut prerequisites = Vec::new();
         for object in renderer.prerequisites(&request) {
-            let live = self.site.api_for(&object).get(&object.name).await?;
-            self.prerequisites.insert(ObjectKey::of(&object), live);
+            // The first round may have created it since the snapshot was taken.
+            let live = match self.snapshot.get(self.site, &object).await? {
+                Some(seen) => Some(seen.object.clone()),
+                None => self.site.api_for(&object).get(&object.name).await?,
+            };
+            self.lacked_prerequisites |= live.is_none();
+            prerequisites
+                .extend(live.filter(|live| self.claim.owns(&ObjectKey::of(&object), live)));
         }
-        let existing: Vec<&DynamicObject> = self
-            .prerequisites
-            .iter()
-            .filter_map(|(key, live)| live.as_ref().filter(|live| self.claim.owns(key, live)))
-            .collect();
+        let existing: Vec<&DynamicObject> = prerequisites.iter().collect();
         renderer.render_projects(&request, &existing, &mut self.rendering)?;
 
         if let Some(engine) = renderer.engine()
             && self.spec.engine.as_deref() == Some(engine)
         {
-            for addon in self.spec.addons.iter().flatten() {
-                let installation = Installation::new(addon, cluster, &self.site.namespace)?;
-                renderer.render_addon(&installation, &mut self.rendering)?;
+            let addons = in_order(self.spec.addons.as_deref().unwrap_or_default());
+            for addon in addons.map_err(|why| Reason::RequestRefused.because(why))? {
+                let (namespace, rendering) = (&self.site.namespace, &mut self.rendering);
+                let state = AddonState::render(addon, cluster, namespace, &**renderer, rendering)?;
+                self.addons.push(state);
             }
+        }
+        if let Some(metadata) = &self.spec.common_metadata {
+            let objects = self.rendering.objects.iter_mut();
+            objects.for_each(|object| metadata.add_to(&mut object.body));
         }
         Ok(())
     }
@@ -118,15 +141,18 @@ impl<'a> ClusterSync<'a> {
         // never without both the old role and the new.
         self.write_objects().await?;
         self.retire_unwanted(recorded).await?;
-        self.write_namespaces(environment).await
+        self.write_namespaces(environment).await?;
+        self.addon_failure().map_or(Ok(()), Err)
     }
 
     /// Tries every object even if one fails, and returns the first problem.
     async fn write_objects(&self) -> Result<()> {
         let mut outcome = Ok(());
-        for object in &self.rendering.objects {
-            let written = self.write_object(object).await;
-            outcome = outcome.and(written);
+        for (index, object, _) in self.outdated_objects() {
+            if self.why_held(index).is_none() {
+                let written = self.write_object(object).await;
+                outcome = outcome.and(written);
+            }
         }
         outcome
     }
@@ -135,43 +161,55 @@ impl<'a> ClusterSync<'a> {
         let reference = &object.reference;
         let key = ObjectKey::of(reference);
         let api = self.site.api_for(reference);
-        let fresh_read;
-        let live = if let Some(earlier_read) = self.prerequisites.get(&key) {
-            earlier_read.as_ref()
-        } else {
-            fresh_read = api.get(&reference.name).await?;
-            fresh_read.as_ref()
-        };
+        let live = api.get(&reference.name).await?;
+        let live = live.as_ref();
         if live.is_some_and(|live| !self.claim.owns(&key, live)) {
             return Err(Reason::RequestRefused.because(format!("{key} exists, and is another's")));
         }
-        let manifest = Manifest {
-            resource: reference.kind.resource,
-            name: &reference.name,
+        apply::write(&api, &self.manifest(object), live).await
+    }
+
+    fn manifest<'m>(&'m self, object: &'m DesiredObject) -> Manifest<'m> {
+        Manifest {
+            resource: object.reference.kind.resource,
+            name: &object.reference.name,
             body: &object.body,
             owner: &self.claim.annotation,
-            atomic_fields: reference.kind.atomic_fields,
+            atomic_fields: object.reference.kind.atomic_fields,
+        }
+    }
+
+    /// The recorded objects that are not rendered any more, in the order to delete them in. Each comes
+    /// with whether it is to be deleted.
+    fn unwanted(&self, recorded: &BTreeSet<ObjectKey>) -> Vec<(ObjectKey, ObjectRef, bool)> {
+        let desired = self.desired_keys();
+        let replacements: BTreeSet<&str> =
+            desired.iter().filter_map(ObjectKey::without_hash).collect();
+        let is_deleted = |key: &ObjectKey| {
+            self.spec.prunes() || (key.without_hash()).is_some_and(|it| replacements.contains(it))
         };
-        apply::write(&api, &manifest, live).await
+        let mut unwanted: Vec<(ObjectKey, ObjectRef, bool)> = recorded
+            .difference(&desired)
+            .filter_map(|key| Some((key.clone(), key.object()?, is_deleted(key))))
+            .collect();
+        unwanted.sort_by_key(|(_, object, _)| {
+            Platform::object_kinds().position(|kind| kind == object.kind)
+        });
+        unwanted
     }
 
     /// Deals with the recorded objects that are not rendered any more.
     async fn retire_unwanted(&self, recorded: &mut BTreeSet<ObjectKey>) -> Result<()> {
-        let desired = self.desired_keys();
-        let mut unwanted: Vec<(ObjectKey, ObjectRef)> = recorded
-            .difference(&desired)
-            .filter_map(|key| Some((key.clone(), key.object()?)))
-            .collect();
-        unwanted.sort_by_key(|(_, object)| {
-            Platform::object_kinds().position(|kind| kind == object.kind)
-        });
-
-        let replacements: BTreeSet<&str> =
-            desired.iter().filter_map(ObjectKey::without_hash).collect();
-        for (key, object) in unwanted {
-            let is_replaced = key
-                .without_hash()
-                .is_some_and(|start| replacements.contains(start));
+        for (key, object, is_deleted) in self.unwanted(recorded) {
+            if self.hold.is_some() && Health::applies_to(object.kind.resource) {
+                continue;
+            }
+            if !is_deleted
+                && let Some(seen) = self.snapshot.get(self.site, &object).await?
+                && seen.object.annotations().get(OWNER_ANNOTATION) == Some(&self.claim.annotation)
+            {
+                continue;
+            }
             let api = self.site.api_for(&object);
             let live = api.get(&object.name).await?;
             // The inventory alone is no licence to delete. The object must say that it is ours.
@@ -179,7 +217,7 @@ impl<'a> ClusterSync<'a> {
                 recorded.remove(&key);
                 continue;
             };
-            if self.spec.prunes() || is_replaced {
+            if is_deleted {
                 api.delete(&object.name, Precondition::unchanged(&live))
                     .await?;
                 tracing::info!(owner = self.claim.annotation, "deleted {key}");
@@ -192,16 +230,21 @@ impl<'a> ClusterSync<'a> {
         Ok(())
     }
 
-    async fn write_namespaces(&self, environment: &Environment) -> Result<()> {
-        if self.rendering.namespaces.is_empty() {
-            return Ok(());
-        }
-        let cluster = self.task.wanted_cluster();
+    /// In the cluster itself. `None` if it is to get no namespace.
+    async fn namespace_api(&self, environment: &Environment) -> Result<Option<Api<DynamicObject>>> {
+        let cluster =
+            (self.task.wanted_cluster()).filter(|_| !self.rendering.namespaces.is_empty());
         let Some(identity) = cluster.and_then(|cluster| cluster.identity.as_ref()) else {
-            return Ok(());
+            return Ok(None);
         };
         let workload = environment.connect_to(&identity.id).await?;
-        let api = workload.dynamic(Resource::NAMESPACE.dynamic(), None);
+        Ok(Some(workload.dynamic(Resource::NAMESPACE.dynamic(), None)))
+    }
+
+    async fn write_namespaces(&self, environment: &Environment) -> Result<()> {
+        let Some(api) = self.namespace_api(environment).await? else {
+            return Ok(());
+        };
         for namespace in &self.rendering.namespaces {
             self.write_namespace(&api, namespace).await?;
         }

@@ -10,8 +10,12 @@ use crate::cluster_sync::ClusterSync;
 use crate::environment::Environment;
 use crate::inventory::{ClusterKey, Inventory, KeyForm, ObjectKey};
 use crate::ownership::{self, Listings, Plan, Task};
+use crate::preview::Change;
+use crate::rollout::Hold;
 use crate::selection::Selection;
 use crate::sites::with_timeout;
+use crate::snapshot::Snapshot;
+use crate::status::{self, ClusterState, ClusterStatus};
 use crate::stored::{BlueprintHandle, StoredSpec};
 
 const CLUSTERS_AT_ONCE: usize = 16;
@@ -29,16 +33,37 @@ pub(crate) struct Report {
     pub leftovers: usize,
     /// An object was created that others had to wait for. Those can be rendered now.
     pub needs_second_round: bool,
+    pub states: BTreeSet<ClusterStatus>,
+    /// The rollout or `dependsOn` has kept a change back.
+    pub has_held_change: bool,
+    /// Something may come right with no event to show it.
+    pub needs_another_look: bool,
+    /// What a dry run would have done.
+    pub changes: Vec<Change>,
+}
+
+/// What all Blueprints share in one pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub environment: &'a Environment,
+    pub listings: &'a Listings<'a>,
+    pub snapshot: &'a Snapshot,
+    pub is_dry_run: bool,
 }
 
 /// Brings the Blueprint's objects in line with its spec, starting from `inventory`.
 pub(crate) async fn converge(
-    environment: &Environment,
-    listings: &Listings<'_>,
+    scene: Scene<'_>,
     blueprint: &mut BlueprintHandle<'_>,
     spec: &StoredSpec,
     inventory: Inventory,
 ) -> Result<Report> {
+    let Scene {
+        environment,
+        listings,
+        snapshot,
+        is_dry_run,
+    } = scene;
     let selection = match Selection::new(spec, blueprint.is_deleting(), &environment.sites) {
         Ok(selection) => selection,
         Err(problem) => return Ok(report_invalid_spec(problem, &inventory, listings)),
@@ -53,6 +78,7 @@ pub(crate) async fn converge(
     let mut round = Round {
         environment,
         listings,
+        snapshot,
         selection,
         report: Report {
             inventory,
@@ -60,18 +86,25 @@ pub(crate) async fn converge(
         },
     };
     round.report_failed_listings();
+    let has_failed_listing = !round.report.problems.is_empty();
     if blueprint.is_deleting() {
         round.report_undecided(&undecided);
     }
 
     let syncs = round.prepare(&blueprint.name, tasks);
-    let rendered = render_all(syncs).await;
+    let mut rendered = render_all(syncs, &round.report.inventory).await;
+    // Once a spec has reached every cluster, a new cluster or a repair need not wait for a turn.
+    if blueprint.rolled_out_generation() != blueprint.generation() {
+        round.hold_back(&mut rendered, has_failed_listing);
+    }
     round.record(&rendered);
     round.report_removed_sites();
-    // This comes before the writes, so that a crash leaves no object that nobody knows of.
-    blueprint.save_inventory(&round.report.inventory).await?;
+    if !is_dry_run {
+        // This comes before the writes, so that a crash leaves no object that nobody knows of.
+        blueprint.save_inventory(&round.report.inventory).await?;
+    }
 
-    for finished in apply_all(environment, rendered, &round.report.inventory).await {
+    for finished in apply_all(scene, rendered, &round.report.inventory).await {
         round.report_outcome(finished);
     }
     Ok(round.report)
@@ -101,11 +134,17 @@ struct Finished<'a> {
     result: Result<()>,
     /// Its part of the inventory afterwards.
     recorded: BTreeSet<ObjectKey>,
+    changes: Vec<Change>,
 }
 
-async fn render_all(syncs: Vec<ClusterSync<'_>>) -> Vec<Rendered<'_>> {
+async fn render_all<'a>(syncs: Vec<ClusterSync<'a>>, inventory: &Inventory) -> Vec<Rendered<'a>> {
     let renderings = stream::iter(syncs).map(|mut sync| async move {
-        let result = with_timeout(sync.render()).await;
+        let recorded = inventory.objects(sync.task.site, &sync.task.key);
+        let result = with_timeout(async {
+            sync.render().await?;
+            sync.assess(recorded.unwrap_or(&BTreeSet::new())).await
+        });
+        let result = result.await;
         Rendered { sync, result }
     });
     let results = renderings.buffered(CLUSTERS_AT_ONCE).boxed();
@@ -113,20 +152,24 @@ async fn render_all(syncs: Vec<ClusterSync<'_>>) -> Vec<Rendered<'_>> {
 }
 
 async fn apply_all<'a>(
-    environment: &Environment,
+    scene: Scene<'_>,
     rendered: Vec<Rendered<'a>>,
     inventory: &Inventory,
 ) -> Vec<Finished<'a>> {
     let writes = stream::iter(rendered).map(|Rendered { sync, mut result }| async move {
         let recorded = inventory.objects(sync.task.site, &sync.task.key);
         let mut recorded = recorded.cloned().unwrap_or_default();
-        if result.is_ok() {
-            result = with_timeout(sync.apply(environment, &mut recorded)).await;
+        let mut changes = Vec::new();
+        if result.is_ok() && scene.is_dry_run {
+            result = with_timeout(sync.preview(scene.environment, &recorded, &mut changes)).await;
+        } else if result.is_ok() {
+            result = with_timeout(sync.apply(scene.environment, &mut recorded)).await;
         }
         Finished {
             sync,
             result,
             recorded,
+            changes,
         }
     });
     let results = writes.buffered(CLUSTERS_AT_ONCE).boxed();
@@ -137,6 +180,7 @@ async fn apply_all<'a>(
 struct Round<'a> {
     environment: &'a Environment,
     listings: &'a Listings<'a>,
+    snapshot: &'a Snapshot,
     selection: Selection<'a>,
     report: Report,
 }
@@ -151,14 +195,42 @@ impl<'a> Round<'a> {
             {
                 self.report.clusters.insert(identity.id.clone());
             }
-            if let Some(site) = self.environment.sites.get(task.site)
-                && !task.must_wait()
-            {
+            if task.must_wait() {
+                self.report.needs_another_look = true;
+                let why = "the platform does not have the cluster ready".into();
+                self.report_state(&task, ClusterState::Waiting, Some(why));
+            } else if let Some(site) = self.environment.sites.get(task.site) {
                 let claim = Claim::new(&self.environment.instance, blueprint, &task, self.listings);
-                syncs.push(ClusterSync::new(task, self.selection.spec, site, claim));
+                syncs.push(ClusterSync::new(
+                    task,
+                    self.selection.spec,
+                    site,
+                    claim,
+                    self.snapshot,
+                ));
             }
         }
         syncs
+    }
+
+    /// Marks the clusters whose turn in the rollout has not come.
+    fn hold_back(&self, rendered: &mut [Rendered<'a>], has_failed_listing: bool) {
+        let Some(waves) = &self.selection.waves else {
+            return;
+        };
+        let (syncs, progress): (Vec<_>, Vec<_>) = rendered
+            .iter_mut()
+            .filter_map(|Rendered { sync, result }| {
+                let progress = sync.progress(result.is_ok())?;
+                Some((sync, progress))
+            })
+            .unzip();
+        // The clusters that are not listed may be the first wave, and unhealthy.
+        let unseen = has_failed_listing.then(|| Hold::Stop("a platform cannot be listed".into()));
+        for ((sync, hold), progress) in syncs.into_iter().zip(waves.holds(&progress)).zip(&progress)
+        {
+            sync.hold = unseen.clone().filter(|_| progress.is_behind).or(hold);
+        }
     }
 
     /// Adds the rendered objects to the inventory. One that is still listed for a cluster that is
@@ -237,18 +309,40 @@ impl<'a> Round<'a> {
         }
     }
 
+    fn report_state(&mut self, task: &Task<'_>, state: ClusterState, message: Option<String>) {
+        if let Some(cluster) = task.wanted_cluster() {
+            self.report.states.insert(ClusterStatus {
+                name: cluster.name.clone(),
+                platform: task.site.into(),
+                state,
+                message,
+            });
+        }
+    }
+
     fn report_outcome(&mut self, finished: Finished<'_>) {
-        let report = &mut self.report;
         let sync = &finished.sync;
+        let (state, message) = match &finished.result {
+            Ok(()) => status::of_addons(&sync.addons, sync.hold.as_ref()),
+            Err(problem) => (ClusterState::Failed, Some(problem.reason.to_string())),
+        };
+        self.report_state(&sync.task, state, message);
+
+        let report = &mut self.report;
         let site = sync.task.site;
+        report.has_held_change |= sync.has_held_change();
+        report.needs_another_look |= sync.is_settling();
+        report.changes.extend(finished.changes);
         if let Err(problem) = &finished.result {
             let cluster = sync.display_name();
             report
                 .problems
                 .insert(format!("{site}: {cluster}: {problem}"));
         } else {
-            report.needs_second_round |= sync.lacked_prerequisites();
-            report.leftovers += finished.recorded.difference(&sync.desired_keys()).count();
+            report.needs_second_round |= sync.lacked_prerequisites;
+            if !self.selection.spec.prunes() {
+                report.leftovers += finished.recorded.difference(&sync.desired_keys()).count();
+            }
         }
         for unsupported in &sync.rendering.unsupported {
             report.unsupported.insert(format!("{site}: {unsupported}"));

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use kube::{CustomResource, CustomResourceExt};
-use rollcall_adapters::blueprint::{Addon, Member, Project};
+use rollcall_adapters::blueprint::{Addon, Member, Metadata, Project};
 use rollcall_clients::kubernetes::Condition;
 use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema};
@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::inventory::Inventory;
+use crate::rollout::Rollout;
+use crate::status::ClusterStatus;
 
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -69,6 +71,10 @@ pub(crate) struct BlueprintSpec {
         extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])
     )]
     pub addons: Option<Vec<Addon>>,
+    /// Takes a change of the add-ons through the clusters in turn. Default: all at once.
+    pub rollout: Option<Rollout>,
+    /// For every object that is made in a platform.
+    pub common_metadata: Option<Metadata>,
 }
 
 impl BlueprintSpec {
@@ -94,6 +100,12 @@ pub(crate) struct BlueprintStatus {
     pub unsupported: Option<Vec<String>>,
     /// Objects that are no longer wanted, and stay for lack of `prune`.
     pub leftovers: Option<i64>,
+    /// How each cluster is doing in each platform.
+    #[serde(rename = "clusterStates")]
+    pub cluster_states: Option<Vec<ClusterStatus>>,
+    /// The last generation whose add-ons reached every cluster.
+    #[serde(rename = "rolledOutGeneration")]
+    pub rolled_out_generation: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<BTreeMap<String, BTreeMap<String, Vec<String>>>>")]
     pub inventory: Option<Inventory>,

@@ -2,8 +2,10 @@
 
 use rollcall_core::Selector;
 
+use crate::addons::in_order;
 use crate::kind::BlueprintSpec;
 use crate::ownership::ListedCluster;
+use crate::rollout::{Rollout, Waves};
 use crate::sites::Sites;
 use crate::stored::StoredSpec;
 
@@ -13,6 +15,8 @@ pub(crate) struct Selection<'a> {
     sites: &'a Sites,
     /// `None` once the Blueprint is being deleted, and so selects no cluster.
     selector: Option<Selector>,
+    /// `None` if all clusters get a change at once.
+    pub waves: Option<Waves>,
 }
 
 impl<'a> Selection<'a> {
@@ -29,6 +33,7 @@ impl<'a> Selection<'a> {
             spec,
             sites,
             selector: None,
+            waves: None,
         };
         // Pruning needs only the inventory, so a mistake in the spec must not hold up a deletion.
         if !is_deleting {
@@ -37,6 +42,9 @@ impl<'a> Selection<'a> {
                 Some(selector.map_err(|error| format!("clusterSelector: {error}"))?);
             selection.check_platforms()?;
             selection.check_engine()?;
+            selection.check_addons()?;
+            let waves = spec.rollout.as_ref().map(Rollout::check).transpose();
+            selection.waves = waves.map_err(|error| format!("rollout: {error}"))?;
         }
         Ok(selection)
     }
@@ -64,6 +72,14 @@ impl<'a> Selection<'a> {
         } else {
             Err(format!("engine: there is no target of type `{engine}`"))
         }
+    }
+
+    fn check_addons(&self) -> Result<(), String> {
+        let addons = self.spec.addons.as_deref().unwrap_or_default();
+        in_order(addons).map_err(|error| format!("dependsOn: {error}"))?;
+        let of_addons = addons.iter().filter_map(|addon| addon.metadata.as_ref());
+        let mut all = self.spec.common_metadata.iter().chain(of_addons);
+        all.try_for_each(|it| it.validate().map_err(|error| format!("metadata: {error}")))
     }
 
     pub(crate) fn includes_site(&self, name: &str) -> bool {

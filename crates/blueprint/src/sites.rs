@@ -8,13 +8,14 @@ use futures::future::join_all;
 use kube::core::DynamicObject;
 use rollcall_adapters::blueprint::{ObjectRef, Renderer};
 use rollcall_clients::Context;
-use rollcall_clients::kubernetes::{Api, Kube};
+use rollcall_clients::kubernetes::{Api, Kube, Resource};
 use rollcall_core::{Origin, Owner, Reason, Result, TargetId};
 use rollcall_engine::sources::SourceConfig;
 use rollcall_engine::targets::TargetConfig;
 use rollcall_engine::{Engine, ListedState, Site, Source, Target};
 
 use crate::ownership::{ListedCluster, Listings};
+use crate::snapshot::Collection;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -36,9 +37,12 @@ pub struct Sites {
 pub(crate) struct ConnectedSite {
     /// The target's or source's id in the config.
     pub id: String,
+    /// `target/ID` or `source/ID`.
+    pub name: String,
     pub renderer: Box<dyn Renderer>,
     pub namespace: String,
     kube: Kube,
+    cluster_kind: Resource,
     adapter: Adapter,
 }
 
@@ -64,7 +68,7 @@ impl Sites {
                 && let Some(target) = engine.target(id)
             {
                 let site = ConnectedSite::new(id, site, Adapter::Target(target.clone()), context);
-                by_name.insert(format!("target/{id}"), site);
+                by_name.insert(site.name.clone(), site);
             }
         }
         for (id, config) in sources {
@@ -72,7 +76,7 @@ impl Sites {
                 && let Some(source) = engine.sources().get(id)
             {
                 let site = ConnectedSite::new(id, site, Adapter::Source(source.clone()), context);
-                by_name.insert(format!("source/{id}"), site);
+                by_name.insert(site.name.clone(), site);
             }
         }
         Self { by_name }
@@ -101,8 +105,14 @@ impl Sites {
 
 impl ConnectedSite {
     fn new(id: &str, site: Site, adapter: Adapter, context: &Context) -> Self {
+        let (sort, cluster_kind) = match adapter {
+            Adapter::Target(_) => ("target", site.platform.cluster_kind()),
+            Adapter::Source(_) => ("source", rollcall_adapters::rancher::PROVISIONING),
+        };
         Self {
             id: id.into(),
+            name: format!("{sort}/{id}"),
+            cluster_kind,
             renderer: site.platform.renderer(),
             namespace: site.namespace,
             kube: Kube::new(&site.connection, context),
@@ -114,6 +124,17 @@ impl ConnectedSite {
     pub(crate) fn api_for(&self, object: &ObjectRef) -> Api<DynamicObject> {
         let resource = object.kind.resource.dynamic();
         self.kube.dynamic(resource, Some(&object.namespace))
+    }
+
+    /// The objects of a kind that are where this site keeps its own.
+    pub(crate) fn collection(&self, resource: Resource) -> Collection {
+        let namespace = Some(self.namespace.as_str()).filter(|it| !it.is_empty());
+        Collection::new(&self.name, &self.kube, resource, namespace)
+    }
+
+    /// The objects that show its clusters.
+    pub(crate) fn clusters(&self) -> Collection {
+        self.collection(self.cluster_kind)
     }
 
     async fn list(&self, instance: &str) -> Result<Vec<ListedCluster>> {

@@ -11,7 +11,6 @@ use crate::inventory::{Inventory, SiteInventory};
 use crate::kind::{Blueprint, BlueprintSpec, BlueprintStatus};
 
 const FINALIZER: &str = "rollcall.dev/prune";
-const READY: &str = "Ready";
 
 /// A [`Blueprint`] whose spec may not fit our type, as when the installed CRD is another version's.
 /// Such a Blueprint still has an inventory to keep, and a status to show the problem in.
@@ -27,7 +26,7 @@ pub(crate) struct StoredBlueprint {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum StoredSpec {
-    Valid(BlueprintSpec),
+    Valid(Box<BlueprintSpec>),
     /// `prune` is still read, because switching it off must let a deletion finish.
     Malformed {
         prune: Option<bool>,
@@ -92,13 +91,20 @@ impl<'a> BlueprintHandle<'a> {
         self.save_finalizers(finalizers).await
     }
 
-    /// The `Ready` condition. It keeps its time unless it flips, so that it needs no write when
-    /// nothing has changed.
-    pub(crate) fn ready_condition(&self, is_ready: bool, message: String) -> Condition {
-        let status = if is_ready { "True" } else { "False" };
-        let reason = if is_ready { "Applied" } else { "Failed" };
+    pub(crate) fn generation(&self) -> Option<i64> {
+        self.metadata.generation
+    }
+
+    pub(crate) fn rolled_out_generation(&self) -> Option<i64> {
+        self.saved_summary.rolled_out_generation
+    }
+
+    /// A condition that is true for the reason `Applied`. It keeps its time unless it flips, so that it
+    /// needs no write when nothing has changed.
+    pub(crate) fn condition(&self, kind: &str, reason: &str, message: String) -> Condition {
+        let status = if reason == "Applied" { "True" } else { "False" };
         let mut saved = self.saved_summary.conditions.iter().flatten();
-        let unchanged = saved.find(|saved| saved.kind == READY && saved.status == status);
+        let unchanged = saved.find(|saved| saved.kind == kind && saved.status == status);
         let last_transition_time = match unchanged {
             Some(saved) if !saved.last_transition_time.is_empty() => {
                 saved.last_transition_time.clone()
@@ -106,7 +112,7 @@ impl<'a> BlueprintHandle<'a> {
             _ => format!("{:.0}", jiff::Timestamp::now()),
         };
         Condition {
-            kind: READY.into(),
+            kind: kind.into(),
             status: status.into(),
             reason: reason.into(),
             message,

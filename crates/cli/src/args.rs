@@ -53,11 +53,7 @@ pub(crate) enum Command {
     /// Forward, receive webhooks, sweep and work in one process
     Serve(Listen),
     /// Render the Blueprints for the clusters that they select
-    Blueprints {
-        /// Make one pass and exit
-        #[arg(long)]
-        once: bool,
-    },
+    Blueprints(Blueprints),
     /// Show every cluster in every target; changes nothing
     Status {
         /// A name, or SOURCE/KEY
@@ -137,6 +133,19 @@ pub(crate) struct Replay {
 pub(crate) struct Listen {
     /// Serve /metrics, /healthz, /readyz and, for serve, the webhooks. Default: 127.0.0.1:8080 if there are webhooks
     #[arg(long, env = "ROLLCALL_LISTEN", value_name = "IP:PORT")]
+    pub listen: Option<std::net::SocketAddr>,
+}
+
+#[derive(Args)]
+pub(crate) struct Blueprints {
+    /// Make one pass and exit
+    #[arg(long)]
+    pub once: bool,
+    /// Print what one pass would change, with old and new values; changes nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "IP:PORT", conflicts_with_all = ["once", "dry_run"])]
     pub listen: Option<std::net::SocketAddr>,
 }
 

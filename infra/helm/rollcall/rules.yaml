@@ -64,12 +64,13 @@ targets:
       - {apiGroups: [""], resources: [secrets], resourceNames: [crt-token-default-token], verbs: [get]}
 store:
   - {apiGroups: [""], resources: [secrets], verbs: *manage}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
+  - &lease {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, patch]}
 blueprints:
   own:
-    - {apiGroups: [rollcall.dev], resources: [blueprints, blueprints/status], verbs: [list, patch]}
+    - {apiGroups: [rollcall.dev], resources: [blueprints, blueprints/status], verbs: [list, watch, patch]}
+  lease: [*lease]
   argocd:
-    - {apiGroups: [argoproj.io], resources: [appprojects, applications], verbs: &render [get, create, patch, delete]}
+    - {apiGroups: [argoproj.io], resources: [appprojects, applications], verbs: &render [get, list, watch, create, patch, delete]}
   fleet:
     - {apiGroups: [fleet.cattle.io], resources: [helmops, gitrepos], verbs: *render}
   flux:
@@ -82,4 +83,4 @@ blueprints:
     - apiGroups: [management.cattle.io]
       resources: [projects, clusterroletemplatebindings, projectroletemplatebindings]
       verbs: *render
-    - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list]}
+    - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list, watch]}

@@ -4,12 +4,16 @@
 //! into that platform's objects. Writing and pruning them is the job of `rollcall-blueprint`.
 
 mod addon;
+mod health;
+mod metadata;
 mod objects;
 mod renderer;
 mod request;
 mod spec;
 
 pub use addon::{AddonSource, Installation};
+pub use health::Health;
+pub use metadata::Metadata;
 pub use objects::{DesiredNamespace, DesiredObject, Naming, ObjectKind, ObjectRef, Rendering};
 pub use renderer::{ProvisionedCluster, Renderer};
 pub use request::{Cluster, Request};

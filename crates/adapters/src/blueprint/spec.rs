@@ -87,6 +87,26 @@ pub struct Addon {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_object")]
     pub(crate) values: Option<Value>,
+    /// Other add-ons, which must be healthy in a cluster before this one is installed or changed there.
+    #[serde(rename = "dependsOn")]
+    #[schemars(length(max = 100))]
+    pub depends_on: Option<Vec<String>>,
+    /// For the platform's objects that install it.
+    pub metadata: Option<super::Metadata>,
+}
+
+impl Addon {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// It has the same objects, and can be rendered for any cluster.
+    pub fn without_values(&self) -> Self {
+        Self {
+            values: None,
+            ..self.clone()
+        }
+    }
 }
 
 fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

@@ -1,8 +1,11 @@
 //! The metrics. The functions and the long-running commands give the same ones, each in its own
 //! form.
 
+mod blueprints;
 mod embedded;
 mod prometheus;
+
+pub(crate) use self::blueprints::BlueprintMetrics;
 
 use std::sync::Arc;
 

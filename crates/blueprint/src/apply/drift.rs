@@ -5,7 +5,7 @@ use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
 /// Whether the object has all the `desired` fields with their values. It may have others too.
-pub(super) fn is_up_to_date(live: &DynamicObject, desired: &Value) -> bool {
+pub(crate) fn is_up_to_date(live: &DynamicObject, desired: &Value) -> bool {
     let metadata = json!({"labels": live.labels(), "annotations": live.annotations()});
     desired.as_object().is_some_and(|fields| {
         fields.iter().all(|(name, desired)| match name.as_str() {
@@ -15,7 +15,7 @@ pub(super) fn is_up_to_date(live: &DynamicObject, desired: &Value) -> bool {
     })
 }
 
-fn contains(live: &Value, desired: &Value) -> bool {
+pub(crate) fn contains(live: &Value, desired: &Value) -> bool {
     match (live, desired) {
         (_, Value::Object(fields)) => fields
             .iter()

@@ -4,7 +4,7 @@
 //! that has changed since: a new object is created by POST, which an apply could not make
 //! conditional, and an update names the uid and the `resourceVersion` that were read.
 
-mod drift;
+pub(crate) mod drift;
 mod managed_fields;
 mod removal;
 
@@ -33,20 +33,32 @@ pub(crate) struct Manifest<'a> {
     pub atomic_fields: &'a [&'a str],
 }
 
+impl Manifest<'_> {
+    /// The body, with our own annotations.
+    fn fields(&self) -> Value {
+        let mut fields = self.body.clone();
+        let annotations = &mut fields["metadata"]["annotations"];
+        annotations[OWNER_ANNOTATION] = self.owner.into();
+        annotations[APPLIED_ANNOTATION] = self.body.to_string().into();
+        fields
+    }
+
+    /// Whether the object needs no write.
+    pub(crate) fn is_met_by(&self, live: &DynamicObject) -> bool {
+        drift::is_up_to_date(live, &self.fields())
+    }
+}
+
 /// Creates or updates the object. If it is as wanted already, this makes no call.
 pub(crate) async fn write(
     api: &Api<DynamicObject>,
     manifest: &Manifest<'_>,
     live: Option<&DynamicObject>,
 ) -> Result<()> {
-    let mut fields = manifest.body.clone();
-    let annotations = &mut fields["metadata"]["annotations"];
-    annotations[OWNER_ANNOTATION] = manifest.owner.into();
-    annotations[APPLIED_ANNOTATION] = manifest.body.to_string().into();
-    if live.is_some_and(|live| drift::is_up_to_date(live, &fields)) {
+    if live.is_some_and(|live| manifest.is_met_by(live)) {
         return Ok(());
     }
-
+    let fields = manifest.fields();
     let mut object = manifest
         .resource
         .object(api.namespace(), manifest.name, fields);
@@ -99,7 +111,7 @@ async fn prepare_for_apply(
 }
 
 /// `None` for a namespace that we have not written yet, or if somebody spoiled the annotation.
-fn last_body(live: &DynamicObject) -> Option<Value> {
+pub(crate) fn last_body(live: &DynamicObject) -> Option<Value> {
     let text = live.annotations().get(APPLIED_ANNOTATION)?;
     serde_json::from_str(text).ok().filter(Value::is_object)
 }

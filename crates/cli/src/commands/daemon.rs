@@ -77,7 +77,7 @@ async fn run(call: &Invocation, roles: &Roles, address: Option<SocketAddr>) -> R
     Ok(Exit::Success)
 }
 
-async fn listen(address: SocketAddr) -> Result<TcpListener> {
+pub(super) async fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|error| {
         let why = error.kind();
         usage(format!("cannot listen on {address} ({why}); see --listen"))

@@ -27,7 +27,10 @@ pub(super) fn validate(call: &Invocation) -> Exit {
 }
 
 pub(super) async fn doctor(call: &Invocation) -> Exit {
-    let findings = call.app.diagnose(&call.scope).await;
+    let mut findings = call.app.diagnose(&call.scope).await;
+    if !call.is_narrowed() {
+        findings.extend(call.app.diagnose_blueprints().await);
+    }
     call.show(&json!({"findings": findings}), || {
         output::findings(&findings)
     });

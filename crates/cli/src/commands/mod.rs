@@ -43,7 +43,7 @@ pub(crate) async fn run(cli: Cli) -> Result {
         Command::Rekey { dry_run } => rekey::rekey(&load().await?, *dry_run).await,
         Command::Dlq(Dlq::List) => dlq::list(&load().await?).await,
         Command::Dlq(Dlq::Redrive(args)) => dlq::redrive(&load().await?, args).await,
-        Command::Blueprints { once } => blueprints::run(&load().await?, *once).await,
+        Command::Blueprints(args) => blueprints::run(&load().await?, args).await,
         Command::Crds => Ok(generate::crds()),
         Command::Schema => Ok(generate::schema()),
         Command::Completions { shell } => Ok(generate::completions(*shell)),
@@ -57,7 +57,11 @@ fn log_level(cli: &Cli) -> LevelFilter {
         Command::Forward(_)
             | Command::Work(_)
             | Command::Serve(_)
-            | Command::Blueprints { once: false }
+            | Command::Blueprints(crate::args::Blueprints {
+                once: false,
+                dry_run: false,
+                ..
+            })
     );
     match cli.verbose.saturating_add(is_long_running.into()) {
         0 => LevelFilter::OFF,

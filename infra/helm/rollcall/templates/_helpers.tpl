@@ -15,6 +15,9 @@ labels:
 {{- if not (or $config.queue $config.store) }}
 {{- $_ := set $config "store" (dict "type" "kubernetes" "inCluster" true "namespace" .Release.Namespace) }}
 {{- end }}
+{{- if and $config.blueprints $config.blueprints.inCluster (not $config.blueprints.leaseNamespace) }}
+{{- $_ := set $config.blueprints "leaseNamespace" .Release.Namespace }}
+{{- end }}
 {{- toYaml $config }}
 {{- end }}
 

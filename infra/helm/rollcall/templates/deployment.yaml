@@ -15,6 +15,9 @@ spec:
     {{- include "rollcall.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 8080, targetPort: http}
+    {{- if include "rollcall.blueprints" . }}
+    - {name: blueprints, port: 8081, targetPort: blueprints}
+    {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -51,7 +54,13 @@ spec:
         - name: {{ $container }}
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           {{- if eq $container "blueprints" }}
-          args: [blueprints]
+          args: [blueprints, "--listen=0.0.0.0:8081"]
+          ports:
+            - {name: blueprints, containerPort: 8081}
+          # It has no readiness probe: its Lease and the other container's may be held by different pods.
+          livenessProbe:
+            httpGet: {path: /healthz, port: blueprints}
+            timeoutSeconds: 5
           {{- else }}
           args:
             - {{ .Values.mode }}

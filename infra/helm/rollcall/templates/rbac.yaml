@@ -44,6 +44,7 @@ metadata:
 {{- if include "rollcall.blueprints" . }}
 {{- if $config.blueprints.inCluster }}
 {{- include "rollcall.grant" (dict "root" $ "name" "blueprints" "rules" $rules.blueprints.own "subjects" (list $own)) }}
+{{- include "rollcall.grant" (dict "root" $ "name" "blueprints-lease" "namespace" $config.blueprints.leaseNamespace "rules" $rules.blueprints.lease "subjects" (list $own)) }}
 {{- end }}
 {{- range $sort := list "sources" "targets" }}
 {{- range $id, $it := get $config $sort | default dict }}

@@ -6,6 +6,7 @@
 mod bare;
 mod baseline;
 mod batch;
+mod blueprints;
 mod forwarder;
 mod growth;
 mod harness;
@@ -38,6 +39,7 @@ async fn main() -> ExitCode {
         ("limits", limits::refusals().boxed_local()),
         ("provider", provider::hundred().boxed_local()),
         ("capi-provider", provisioner::two_hundred().boxed_local()),
+        ("blueprints", blueprints::two_hundred().boxed_local()),
         ("growth", growth::ten_times().boxed_local()),
         // Last, since 10,000 clusters slow the API servers for all that follows.
         ("scale", scale::ten_thousand().boxed_local()),

@@ -59,7 +59,10 @@ async fn the_chart_runs_blueprints_in_a_second_container() {
     let (hub, release) = install_chart().await;
     let deployments = hub.api.list(DEPLOYMENT, Some(&release.namespace)).await;
     let containers = &deployments[0]["spec"]["template"]["spec"]["containers"];
-    assert_eq!(containers[1]["args"], json!(["blueprints"]));
+    assert_eq!(
+        containers[1]["args"],
+        json!(["blueprints", "--listen=0.0.0.0:8081"])
+    );
 }
 
 #[tokio::test]
@@ -93,4 +96,22 @@ async fn the_command_cannot_be_narrowed_to_a_target() {
         .run(&["blueprints", "--once", "--target", "argocd"])
         .await;
     assert!(finished.expect(2).stderr.contains("--source"));
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn the_charts_account_may_list_watch_and_hold_the_lease() {
+    let (_hub, release) = render_as_the_charts_account().await;
+    let findings = release.install.run(&["doctor", "-o", "json"]).await.json();
+    let findings = findings["findings"].as_array().unwrap().iter();
+    let rights = findings.filter(|it| {
+        it["subject"] == "blueprints" && it["detail"].as_str().unwrap().starts_with("may")
+    });
+    let rights = Vec::from_iter(rights);
+    assert!(rights.iter().all(|it| it["verdict"] == "ok"), "{rights:?}");
+    assert!(
+        rights
+            .iter()
+            .any(|it| it["check"].as_str().unwrap().starts_with("leases"))
+    );
 }

@@ -132,7 +132,8 @@ async fn a_missing_label_fails_only_its_cluster() {
     hub.create(&spec).await;
     install.sync().await;
 
-    let problem = "local/bare: template-failed: there is no `$(cluster.labels.env)`";
+    let problem =
+        "local/bare: template-failed: add-on `metrics`: there is no `$(cluster.labels.env)`";
     assert_one_problem(&install, problem).await;
     let projects = hub.all(ARGO_PROJECT).await;
     let names: Vec<&str> = projects.iter().map(Object::name).collect();
@@ -170,7 +171,10 @@ async fn platforms_narrows_a_blueprint_to_some_targets() {
 async fn kubectl_shows_a_blueprints_columns() {
     let (_install, hub) = render("argocd").await;
     let columns = hub.api.columns(&BLUEPRINT.path(None, &hub.name)).await;
-    assert_eq!(columns, json!([hub.name, "env=prod", 1, "True", "Applied"]));
+    assert_eq!(
+        columns,
+        json!([hub.name, "env=prod", 1, "False", "Progressing"])
+    );
 }
 
 #[tokio::test]
