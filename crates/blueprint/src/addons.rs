@@ -89,6 +89,18 @@ impl AddonState {
         self.is_current && self.health == Some(Health::Healthy)
     }
 
+    /// A platform withdraws its verdict while it tries again. The add-on then stays unhealthy, as the
+    /// `last_message` on its cluster had it.
+    pub(crate) fn recall_fault(&mut self, last_message: &str) {
+        let start = format!("`{}`: ", self.name);
+        let word = last_message
+            .split("; ")
+            .find_map(|it| it.strip_prefix(&start));
+        if let (Some(word), Some(Health::Progressing)) = (word, &self.health) {
+            self.health = Some(Health::Unhealthy(word.into()));
+        }
+    }
+
     /// The platform's word for it, if it is installed as the Blueprint says and does not work.
     pub(crate) fn fault(&self) -> Option<&str> {
         match &self.health {

@@ -201,7 +201,8 @@ impl<'a> ClusterSync<'a> {
     /// Deals with the recorded objects that are not rendered any more.
     async fn retire_unwanted(&self, recorded: &mut BTreeSet<ObjectKey>) -> Result<()> {
         for (key, object, is_deleted) in self.unwanted(recorded) {
-            if self.hold.is_some() && Health::applies_to(object.kind.resource) {
+            let is_addon = Health::applies_to(object.kind.resource);
+            if is_addon && self.keeps_dropped_addons() {
                 continue;
             }
             if !is_deleted
@@ -218,10 +219,15 @@ impl<'a> ClusterSync<'a> {
                 continue;
             };
             if is_deleted {
-                api.delete(&object.name, Precondition::unchanged(&live))
-                    .await?;
-                tracing::info!(owner = self.claim.annotation, "deleted {key}");
-                recorded.remove(&key);
+                if live.metadata.deletion_timestamp.is_none() {
+                    api.delete(&object.name, Precondition::unchanged(&live))
+                        .await?;
+                    tracing::info!(owner = self.claim.annotation, "deleted {key}");
+                }
+                // A cluster keeps its turn in a rollout until the platform has uninstalled the add-on.
+                if !(is_addon && self.task.is_wanted) || live.finalizers().is_empty() {
+                    recorded.remove(&key);
+                }
             } else {
                 // It stays as a leftover, under the key that its cluster has now.
                 apply::set_owner(&api, &live, &self.claim.annotation).await?;

@@ -9,9 +9,9 @@ use crate::claim::Claim;
 use crate::cluster_sync::ClusterSync;
 use crate::environment::Environment;
 use crate::inventory::{ClusterKey, Inventory, KeyForm, ObjectKey};
-use crate::ownership::{self, Listings, Plan, Task};
+use crate::ownership::{self, ListedCluster, Listings, Plan, Task};
 use crate::preview::Change;
-use crate::rollout::Hold;
+use crate::rollout::{Hold, Progress};
 use crate::selection::Selection;
 use crate::sites::with_timeout;
 use crate::snapshot::Snapshot;
@@ -80,6 +80,7 @@ pub(crate) async fn converge(
         listings,
         snapshot,
         selection,
+        unready: Vec::new(),
         report: Report {
             inventory,
             ..Report::default()
@@ -93,6 +94,7 @@ pub(crate) async fn converge(
 
     let syncs = round.prepare(&blueprint.name, tasks);
     let mut rendered = render_all(syncs, &round.report.inventory).await;
+    recall_faults(&mut rendered, blueprint.last_states());
     // Once a spec has reached every cluster, a new cluster or a repair need not wait for a turn.
     if blueprint.rolled_out_generation() != blueprint.generation() {
         round.hold_back(&mut rendered, has_failed_listing);
@@ -151,6 +153,29 @@ async fn render_all<'a>(syncs: Vec<ClusterSync<'a>>, inventory: &Inventory) -> V
     results.collect().await
 }
 
+fn recall_faults(rendered: &mut [Rendered<'_>], last_states: &[ClusterStatus]) {
+    let unhealthy = last_states
+        .iter()
+        .filter(|it| it.state == ClusterState::Unhealthy);
+    let messages: BTreeMap<(&str, &str), &str> = unhealthy
+        .filter_map(|it| {
+            Some((
+                (it.platform.as_str(), it.name.as_str()),
+                it.message.as_deref()?,
+            ))
+        })
+        .collect();
+    for Rendered { sync, .. } in rendered {
+        if let Some(cluster) = sync.task.cluster
+            && let Some(message) = messages.get(&(sync.task.site, cluster.name.as_str()))
+        {
+            sync.addons
+                .iter_mut()
+                .for_each(|it| it.recall_fault(message));
+        }
+    }
+}
+
 async fn apply_all<'a>(
     scene: Scene<'_>,
     rendered: Vec<Rendered<'a>>,
@@ -182,6 +207,8 @@ struct Round<'a> {
     listings: &'a Listings<'a>,
     snapshot: &'a Snapshot,
     selection: Selection<'a>,
+    /// The clusters that have objects, and that their platform does not have ready now.
+    unready: Vec<&'a ListedCluster>,
     report: Report,
 }
 
@@ -197,6 +224,11 @@ impl<'a> Round<'a> {
             }
             if task.must_wait() {
                 self.report.needs_another_look = true;
+                let recorded = self.report.inventory.objects(task.site, &task.key);
+                if recorded.is_some_and(|objects| !objects.is_empty()) {
+                    self.unready.extend(task.cluster);
+                    self.report.has_held_change = true;
+                }
                 let why = "the platform does not have the cluster ready".into();
                 self.report_state(&task, ClusterState::Waiting, Some(why));
             } else if let Some(site) = self.environment.sites.get(task.site) {
@@ -218,13 +250,14 @@ impl<'a> Round<'a> {
         let Some(waves) = &self.selection.waves else {
             return;
         };
-        let (syncs, progress): (Vec<_>, Vec<_>) = rendered
+        let (syncs, mut progress): (Vec<_>, Vec<_>) = rendered
             .iter_mut()
             .filter_map(|Rendered { sync, result }| {
                 let progress = sync.progress(result.is_ok())?;
                 Some((sync, progress))
             })
             .unzip();
+        progress.extend(self.unready.iter().map(|it| Progress::unknown(it, false)));
         // The clusters that are not listed may be the first wave, and unhealthy.
         let unseen = has_failed_listing.then(|| Hold::Stop("a platform cannot be listed".into()));
         for ((sync, hold), progress) in syncs.into_iter().zip(waves.holds(&progress)).zip(&progress)

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::apply::{drift, last_body};
 
-/// A field with one of these in its path is not shown.
+/// A field with one of these in its path or its text is not shown.
 const SECRET_WORDS: [&str; 6] = ["password", "passwd", "secret", "token", "key", "credential"];
 const HIDDEN: &str = "(hidden)";
 
@@ -67,8 +67,9 @@ fn compare(path: &str, live: &Value, last: &Value, wanted: &Value, changes: &mut
 /// A dry run's output often ends in a pull request, and an add-on's values may hold a password.
 fn shown(path: &str, value: &Value) -> Value {
     let is_secret = || {
-        let path = path.to_ascii_lowercase();
-        let in_values = path.split_once(".values").map_or("", |(_, rest)| rest);
+        // As in `--token=…`, the word may be in the text itself.
+        let place = format!("{path} {value}").to_ascii_lowercase();
+        let in_values = place.split_once(".values").map_or("", |(_, rest)| rest);
         SECRET_WORDS.iter().any(|word| in_values.contains(word))
     };
     let has_login = |text: &str| {

@@ -8,6 +8,8 @@ use rollcall_core::{Labels, Selector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ownership::ListedCluster;
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Rollout {
@@ -48,6 +50,8 @@ pub(crate) struct Progress<'a> {
     pub labels: &'a Labels,
     /// It does not have the change yet, or not all of it.
     pub is_behind: bool,
+    /// Some of what it lacks could be written now.
+    pub can_advance: bool,
     /// An add-on that it has is not healthy.
     pub is_unavailable: bool,
     /// An add-on cannot be rendered for it, or is as the Blueprint says and unhealthy.
@@ -61,6 +65,20 @@ pub(crate) enum Hold {
     Turn(String),
     /// It will not get it until somebody mends something.
     Stop(String),
+}
+
+impl<'a> Progress<'a> {
+    /// For a cluster that has objects, and of which nothing more is known now.
+    pub(crate) fn unknown(cluster: &'a ListedCluster, has_failed: bool) -> Self {
+        Self {
+            name: &cluster.name,
+            labels: &cluster.labels,
+            is_behind: true,
+            can_advance: false,
+            is_unavailable: true,
+            has_failed,
+        }
+    }
 }
 
 impl Rollout {
@@ -131,25 +149,29 @@ impl Waves {
         clusters: &[&Progress<'_>],
         number: usize,
     ) -> (Vec<Option<Hold>>, Option<Hold>) {
-        // The change may be the cure, so a cluster that has failed still gets it.
-        if let Some(failed) = clusters.iter().find(|cluster| cluster.has_failed) {
+        // One that can still advance may be cured by the change.
+        if let Some(failed) = clusters.iter().find(|it| it.has_failed && !it.can_advance) {
             let stop = Hold::Stop(format!("`{}` in wave {number} is unhealthy", failed.name));
-            let holds = clusters
-                .iter()
-                .map(|it| (!it.has_failed).then(|| stop.clone()));
-            return (holds.collect(), Some(stop));
+            return (vec![Some(stop.clone()); clusters.len()], Some(stop));
         }
         let limit = match self.limit {
             Limit::Count(count) => count,
             Limit::Percent(share) => (clusters.len() * share / 100).max(1),
         };
-        let mut unavailable = clusters.iter().filter(|it| it.is_unavailable).count();
+        let count = |test: fn(&Progress<'_>) -> bool| clusters.iter().filter(|it| test(it)).count();
+        // Those that are ailing already go first, and while they wait no healthy one takes their turn.
+        let mut turns_of_ailing =
+            limit.saturating_sub(count(|it| it.is_unavailable && !it.can_advance));
+        let mut turns_of_healthy = limit.saturating_sub(count(|it| it.is_unavailable));
         let mut holds = Vec::new();
         for cluster in clusters {
-            // Changing one that is unavailable already takes nothing away.
-            let takes_a_turn = cluster.is_behind && !cluster.is_unavailable;
-            let must_wait = takes_a_turn && unavailable >= limit;
-            unavailable += usize::from(takes_a_turn && !must_wait);
+            let turns = if cluster.is_unavailable {
+                &mut turns_of_ailing
+            } else {
+                &mut turns_of_healthy
+            };
+            let must_wait = cluster.can_advance && *turns == 0;
+            *turns = turns.saturating_sub(cluster.can_advance.into());
             holds.push(
                 must_wait.then(|| Hold::Turn(format!("waiting for its turn in wave {number}"))),
             );

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::inventory::{Inventory, SiteInventory};
 use crate::kind::{Blueprint, BlueprintSpec, BlueprintStatus};
+use crate::status::ClusterStatus;
 
 const FINALIZER: &str = "rollcall.dev/prune";
 
@@ -93,6 +94,14 @@ impl<'a> BlueprintHandle<'a> {
 
     pub(crate) fn generation(&self) -> Option<i64> {
         self.metadata.generation
+    }
+
+    /// What the status says of the clusters, if that is of the present spec.
+    pub(crate) fn last_states(&self) -> &[ClusterStatus] {
+        let mut conditions = self.saved_summary.conditions.iter().flatten();
+        let is_present = conditions.any(|it| Some(it.observed_generation) == self.generation());
+        let states = self.saved_summary.cluster_states.as_deref();
+        states.filter(|_| is_present).unwrap_or_default()
     }
 
     pub(crate) fn rolled_out_generation(&self) -> Option<i64> {

@@ -10,8 +10,9 @@ use rollcall_clients::kubernetes::Resource;
 use rollcall_core::names::printable;
 use serde_json::Value;
 
-/// A HelmOp's status does not say which spec it is of, so it is believed only this long after a change.
-const HELM_OP_SETTLING: SignedDuration = SignedDuration::from_secs(60);
+/// Fleet's counts do not say which spec they are of, and a Flux release does not say which spec of its
+/// source. So they are believed only this long after a change.
+const SETTLING: SignedDuration = SignedDuration::from_secs(60);
 
 /// From the best to the worst.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,7 +70,7 @@ fn is_of_this_generation(report: &Value, object: &DynamicObject) -> bool {
     observed.is_some() && observed == object.metadata.generation
 }
 
-/// An Application has no `observedGeneration`, but repeats the source that it was compared with.
+/// An Application has no `observedGeneration`, but repeats the source and the destination that it was compared with.
 fn of_argo_cd(object: &DynamicObject) -> Health {
     let (spec, status) = (&object.data["spec"], &object.data["status"]);
     let is_error = |condition: &&Value| {
@@ -79,26 +80,35 @@ fn of_argo_cd(object: &DynamicObject) -> Health {
     if let Some(error) = conditions(object).find(is_error) {
         return unhealthy(&error["type"]);
     }
-    let compared = &status["sync"]["comparedTo"]["source"];
+    let compared = &status["sync"]["comparedTo"];
     let fields = [
-        "/repoURL",
-        "/chart",
-        "/path",
-        "/targetRevision",
-        "/helm/valuesObject",
+        "/source/repoURL",
+        "/source/chart",
+        "/source/path",
+        "/source/targetRevision",
+        "/source/helm/valuesObject",
+        "/destination/server",
+        "/destination/namespace",
     ];
     let is_same = |field: &&str| {
-        let set = |source: &Value| source.pointer(field).filter(|it| *it != "").cloned();
-        set(compared) == set(&spec["source"])
+        let set = |spec: &Value| spec.pointer(field).filter(|it| *it != "").cloned();
+        set(compared) == set(spec)
     };
     if !fields.iter().all(is_same) {
         return Health::Progressing;
     }
-    let is_synced = status["sync"]["status"] == "Synced";
+    // The Applications do not prune, so a resource that a chart has dropped stays out of sync.
+    let resources = status["resources"].as_array().into_iter().flatten();
+    let unsynced = Vec::from_iter(resources.filter(|it| it["status"] == "OutOfSync"));
+    let has_only_leftovers =
+        !unsynced.is_empty() && unsynced.iter().all(|it| it["requiresPruning"] == true);
+    let is_synced = status["sync"]["status"] == "Synced" || has_only_leftovers;
+    let is_retried = status["operationState"]["retryCount"].as_i64() > Some(0);
     let phase = status["operationState"]["phase"].as_str();
     match (status["health"]["status"].as_str(), phase) {
         (Some("Degraded"), _) => unhealthy(&status["health"]["status"]),
         (_, Some("Failed" | "Error")) if !is_synced => unhealthy(&"its sync failed".into()),
+        (_, Some("Running")) if is_retried => unhealthy(&"its sync failed".into()),
         (_, Some("Running" | "Terminating")) => Health::Progressing,
         (Some("Healthy"), _) if is_synced => Health::Healthy,
         _ => Health::Progressing,
@@ -108,11 +118,13 @@ fn of_argo_cd(object: &DynamicObject) -> Health {
 fn of_flux(object: &DynamicObject) -> Health {
     // Flux does not reconcile a HelmRepository that is an OCI registry, so that gets no status.
     if object.data["spec"]["type"] == "oci" {
-        return Health::Healthy;
+        return healthy_once_settled(object);
     }
+    let is_source = object.data["spec"].get("url").is_some();
     let ready = condition(object, "Ready");
     match (ready["status"].as_str(), ready["reason"].as_str()) {
         _ if !is_of_this_generation(ready, object) => Health::Progressing,
+        (Some("True"), _) if is_source => healthy_once_settled(object),
         (Some("True"), _) => Health::Healthy,
         (_, Some("Progressing" | "DependencyNotReady" | "SourceNotReady")) => Health::Progressing,
         (Some("False"), _) => unhealthy(&ready["reason"]),
@@ -133,23 +145,33 @@ fn of_fleet(object: &DynamicObject) -> Health {
         unhealthy(&"Stalled".into())
     } else if condition(object, "Accepted")["status"] == "False" {
         unhealthy(&"not accepted".into())
-    } else if condition(object, "Ready")["status"] != "True" || count(&status["readyClusters"]) == 0
+    } else if condition(object, "GitPolling")["status"] == "False"
+        || status["gitJobStatus"] == "Failed"
+    {
+        unhealthy(&"its repository cannot be read".into())
+    } else if is_git_repo && status["gitJobStatus"] != "Current"
+        || condition(object, "Ready")["status"] != "True"
+        || count(&status["readyClusters"]) == 0
     {
         Health::Progressing
-    } else if !is_git_repo && has_new_spec(object) {
-        Health::Settling
     } else {
-        Health::Healthy
+        healthy_once_settled(object)
     }
 }
 
 /// The server notes when each manager last changed the object, and keeps the status apart.
-fn has_new_spec(object: &DynamicObject) -> bool {
+fn healthy_once_settled(object: &DynamicObject) -> Health {
     let changes = object.managed_fields().iter();
     let mut times = changes
         .filter(|change| change.subresource.is_none())
         .filter_map(|change| change.time.as_ref());
-    times.any(|time| Timestamp::now().duration_since(time.0) < HELM_OP_SETTLING)
+    let has_had_another_spec = object.metadata.generation > Some(1);
+    if has_had_another_spec && times.any(|time| Timestamp::now().duration_since(time.0) < SETTLING)
+    {
+        Health::Settling
+    } else {
+        Health::Healthy
+    }
 }
 
 fn of_kubevela(object: &DynamicObject) -> Health {

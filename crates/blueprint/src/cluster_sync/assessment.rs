@@ -41,22 +41,37 @@ impl<'a> ClusterSync<'a> {
         Ok(())
     }
 
-    /// `None` for a cluster that takes no part in a rollout, having no add-on to get or to lose here.
+    /// `None` for a cluster that takes no part in a rollout, since its add-ons are another platform's.
     pub(crate) fn progress(&self, is_assessed: bool) -> Option<Progress<'a>> {
         let cluster = self.task.wanted_cluster()?;
+        let engine = self.spec.engine.as_deref();
+        if engine.is_some() && engine != self.site.renderer.engine() && !self.loses_addon {
+            return None;
+        }
+        if !is_assessed {
+            return Some(Progress::unknown(cluster, true));
+        }
         let has = |test: fn(&AddonState) -> bool| self.addons.iter().any(test);
-        (!self.addons.is_empty() || self.loses_addon || !is_assessed).then(|| Progress {
+        Some(Progress {
             name: &cluster.name,
             labels: &cluster.labels,
             is_behind: self.loses_addon || has(|it| !it.is_current),
+            can_advance: has(|it| !it.is_current && !it.must_wait && it.failure.is_none())
+                || self.loses_addon && !has(|it| !it.is_current),
             is_unavailable: has(|it| it.health.as_ref().is_some_and(|it| *it != Health::Healthy)),
-            has_failed: !is_assessed || has(|it| it.failure.is_some() || it.fault().is_some()),
+            has_failed: has(|it| it.failure.is_some() || it.fault().is_some()),
         })
     }
 
     /// Whether the rollout or `dependsOn` keeps a change back.
     pub(crate) fn has_held_change(&self) -> bool {
         self.hold.is_some() || self.addons.iter().any(|it| it.must_wait && !it.is_current)
+    }
+
+    /// Whether the add-ons that it is to lose must stay for now. One may be the old form of one that is
+    /// not installed yet.
+    pub(super) fn keeps_dropped_addons(&self) -> bool {
+        self.has_held_change() || self.addon_failure().is_some()
     }
 
     /// Whether it may become healthy with no event to show that.

@@ -2,8 +2,7 @@
 
 use rollcall_clients::kubernetes::Resource;
 use rollcall_tests::proxy::{Call, Fault, client};
-use rollcall_tests::server::Server;
-use rollcall_tests::until;
+use rollcall_tests::{Server, until};
 use serde_json::json;
 
 use super::fleet_of_clusters::{Clusters, chart};

@@ -28,7 +28,7 @@ async fn a_dry_run_prints_old_and_new_values_and_writes_nothing() {
     );
 
     let mut cni = chart("cni", "2");
-    cni["values"] = json!({"auth": {"password": "planted-new"}, "env": [{"name": "API_TOKEN", "value": "planted"}]});
+    cni["values"] = json!({"auth": {"password": "planted-new"}, "env": [{"name": "API_TOKEN", "value": "planted"}], "args": ["--token=planted"]});
     let spec = json!({"addons": [cni, chart("new", "1")], "prune": true, "rollout": {}});
     clusters.hub.edit(spec).await;
     let printed = dry_run(&[]).await.stdout;

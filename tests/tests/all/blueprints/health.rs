@@ -21,6 +21,7 @@ fn argo_status(object: &Value, is_well: bool) -> Value {
 fn fleet_status(object: &Value, is_well: bool) -> Value {
     json!({
         "observedGeneration": object["metadata"]["generation"],
+        "gitJobStatus": "Current",
         "readyClusters": u8::from(is_well),
         "desiredReadyClusters": 1,
         "summary": {"errApplied": u8::from(!is_well)},
@@ -103,8 +104,14 @@ async fn a_helm_ops_status_is_not_believed_just_after_a_change() {
     clusters
         .report(HELM_OP, "a-cni", |it| fleet_status(it, true))
         .await;
-    settle(&clusters.install).await;
-    assert_eq!(clusters.states().await, "Progressing");
+    clusters
+        .hub
+        .edit(json!({"addons": [chart("cni", "2")]}))
+        .await;
+    for _ in 0..2 {
+        settle(&clusters.install).await;
+        assert_eq!(clusters.states().await, "Progressing");
+    }
 
     let mut changes = clusters.hub.get(HELM_OP, "a-cni").await["metadata"]["managedFields"].take();
     for change in changes.as_array_mut().unwrap() {
@@ -172,4 +179,29 @@ async fn objects_take_labels_and_annotations_and_lose_them_again() {
     let ours = json!({"commonMetadata": {"annotations": {"rollcall.dev/blueprint": "x"}}});
     clusters.hub.edit(ours).await;
     assert_one_problem(&clusters.install, "rollcall's own").await;
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn argo_cds_leftovers_are_no_fault_and_its_verdict_on_another_namespace_does_not_count() {
+    let clusters = Clusters::new("argocd", &["a"], json!({})).await;
+    settle(&clusters.install).await;
+    let with_leftover = |object: &Value| {
+        let mut status = argo_status(object, true);
+        status["sync"]["status"] = "OutOfSync".into();
+        status["resources"] =
+            json!([{"name": "old", "status": "OutOfSync", "requiresPruning": true}]);
+        status
+    };
+    clusters.report(ARGO_APP, "a-cni", with_leftover).await;
+    settle(&clusters.install).await;
+    assert_eq!(clusters.states().await, "Healthy");
+
+    let mut cni = chart("cni", "1");
+    cni["namespace"] = "elsewhere".into();
+    clusters.hub.edit(json!({"addons": [cni]})).await;
+    for _ in 0..2 {
+        settle(&clusters.install).await;
+        assert_eq!(clusters.states().await, "Progressing");
+    }
 }

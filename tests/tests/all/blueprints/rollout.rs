@@ -197,3 +197,35 @@ async fn a_dependency_that_is_unknown_or_circular_is_refused() {
     assert_one_problem(&clusters.install, "there is no add-on `csi`").await;
     assert!(clusters.hub.all(HELM_RELEASE).await.is_empty());
 }
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn the_last_addon_can_be_dropped_everywhere() {
+    let clusters = staged().await;
+    clusters.finish().await;
+    clusters.hub.edit(json!({"addons": []})).await;
+    clusters.finish().await;
+    assert_eq!(clusters.releases().await, "");
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_stop_holds_for_a_cluster_that_ails_anyway_and_while_the_platform_tries_again() {
+    let addons =
+        |version| json!({"addons": [chart("cni", version), chart("dns", "1")], "rollout": {}});
+    let clusters = Clusters::new("flux", &["a", "b"], addons("1")).await;
+    clusters.finish().await;
+    clusters.hub.edit(addons("2")).await;
+    clusters.pass().await;
+    clusters.judge("a-cni", false).await;
+    clusters.judge("b-dns", false).await;
+    let stopped = "a-cni:2 a-dns:1 b-cni:1 b-dns:1";
+    assert_eq!(clusters.pass().await, stopped);
+
+    clusters.judge("b-dns", true).await;
+    clusters
+        .report(HELM_RELEASE, "a-cni", |_| json!({"conditions": []}))
+        .await;
+    assert_eq!(clusters.pass().await, stopped);
+    assert_eq!(clusters.states().await, "Unhealthy Stopped");
+}
