@@ -6,7 +6,7 @@ metadata:
 spec:
   destinations:
   - namespace: 'shop-web'
-    server: 'https://127.0.0.1:6443'
+    server: 'https://127.1.0.0:1'
   roles:
   - groups:
     - 'shop-developers'
@@ -27,7 +27,7 @@ metadata:
 spec:
   destination:
     namespace: 'metrics'
-    server: 'https://127.0.0.1:6443'
+    server: 'https://127.1.0.0:1'
   project: 'default'
   source:
     chart: 'metrics'
@@ -43,7 +43,7 @@ spec:
     automated:
       selfHeal: true
     retry:
-      limit: -1
+      limit: 10
     syncOptions:
     - 'CreateNamespace=true'
 ---
@@ -54,7 +54,7 @@ metadata:
 spec:
   destination:
     namespace: 'oci'
-    server: 'https://127.0.0.1:6443'
+    server: 'https://127.1.0.0:1'
   project: 'default'
   source:
     chart: 'dns'
@@ -66,7 +66,7 @@ spec:
     automated:
       selfHeal: true
     retry:
-      limit: -1
+      limit: 10
     syncOptions:
     - 'CreateNamespace=true'
 ---
@@ -77,7 +77,7 @@ metadata:
 spec:
   destination:
     namespace: 'policies'
-    server: 'https://127.0.0.1:6443'
+    server: 'https://127.1.0.0:1'
   project: 'default'
   source:
     path: 'policies'
@@ -87,7 +87,7 @@ spec:
     automated:
       selfHeal: true
     retry:
-      limit: -1
+      limit: 10
     syncOptions:
     - 'CreateNamespace=true'
 ---
@@ -98,7 +98,7 @@ metadata:
 spec:
   destination:
     namespace: 'valued'
-    server: 'https://127.0.0.1:6443'
+    server: 'https://127.1.0.0:1'
   project: 'default'
   source:
     helm:
@@ -111,6 +111,6 @@ spec:
     automated:
       selfHeal: true
     retry:
-      limit: -1
+      limit: 10
     syncOptions:
     - 'CreateNamespace=true'

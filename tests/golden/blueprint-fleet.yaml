@@ -40,6 +40,7 @@ spec:
   branch: 'main'
   paths:
   - 'policies'
+  pollingInterval: '10m0s'
   repo: 'https://git.example.com/platform.git'
   targets:
   - clusterName: 'prod'
@@ -52,6 +53,7 @@ spec:
   branch: 'main'
   paths:
   - 'a'
+  pollingInterval: '10m0s'
   repo: 'https://git.example/charts'
   targets:
   - clusterName: 'prod'

@@ -51,7 +51,7 @@ spec:
   install:
     createNamespace: true
     remediation:
-      retries: -1
+      retries: 10
   interval: '10m'
   kubeConfig:
     configMapRef:
@@ -79,7 +79,7 @@ spec:
   install:
     createNamespace: true
     remediation:
-      retries: -1
+      retries: 10
   interval: '10m'
   kubeConfig:
     configMapRef:

@@ -52,6 +52,11 @@ impl Platform {
         }
     }
 
+    /// Whether Fleet installs add-ons from objects of this kind.
+    pub fn is_fleet_kind(kind: &ObjectKind) -> bool {
+        fleet::blueprint::KINDS.contains(kind)
+    }
+
     /// Every kind that a Blueprint makes in any platform. Each comes before the kinds that it
     /// refers to, so this is the order to delete in.
     pub fn object_kinds() -> impl Iterator<Item = &'static ObjectKind> {

@@ -45,6 +45,11 @@ impl<'a> Claim<'a> {
         }
     }
 
+    /// Whether an [`OWNER_ANNOTATION`] names this Blueprint, for whichever cluster and site.
+    pub(crate) fn is_same_blueprint(&self, annotation: &str) -> bool {
+        annotation.starts_with(&self.blueprint_prefix)
+    }
+
     /// Whether the Blueprint made the object for this cluster, for one that this cluster has
     /// replaced, or for one that has no entry any more.
     pub(crate) fn owns(&self, key: &ObjectKey, live: &DynamicObject) -> bool {

@@ -6,7 +6,8 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use rollcall_adapters::Platform;
 use rollcall_adapters::blueprint::{
-    DesiredNamespace, DesiredObject, Installation, ObjectRef, Rendering, Request,
+    DesiredNamespace, DesiredObject, Installation, ObjectRef, PROJECT_ANNOTATION, Rendering,
+    Request,
 };
 use rollcall_clients::kubernetes::{Api, Precondition, Resource};
 use rollcall_core::{Reason, Result};
@@ -17,13 +18,16 @@ use crate::environment::Environment;
 use crate::inventory::ObjectKey;
 use crate::kind::BlueprintSpec;
 use crate::ownership::{ListedCluster, Task};
+use crate::sharing::Share;
 use crate::sites::ConnectedSite;
+use crate::{duplicates, namespaces};
 
 /// Carries out one [`Task`]: first [`Self::render`], then [`Self::apply`].
 pub(crate) struct ClusterSync<'a> {
     pub task: Task<'a>,
     /// It stays empty for a cluster that is not wanted.
     pub rendering: Rendering,
+    pub share: Share,
     spec: &'a BlueprintSpec,
     site: &'a ConnectedSite,
     claim: Claim<'a>,
@@ -42,6 +46,7 @@ impl<'a> ClusterSync<'a> {
         Self {
             task,
             rendering: Rendering::default(),
+            share: Share::default(),
             spec,
             site,
             claim,
@@ -73,6 +78,9 @@ impl<'a> ClusterSync<'a> {
 
     /// Works out which objects the cluster should have. It writes nothing.
     pub(crate) async fn render(&mut self) -> Result<()> {
+        if self.task.key.is_site_wide() && self.task.is_wanted {
+            return self.render_policies().await;
+        }
         let Some(cluster) = self.task.wanted_cluster().and_then(ListedCluster::ready) else {
             return Ok(());
         };
@@ -95,9 +103,14 @@ impl<'a> ClusterSync<'a> {
             .filter_map(|(key, live)| live.as_ref().filter(|live| self.claim.owns(key, live)))
             .collect();
         renderer.render_projects(&request, &existing, &mut self.rendering)?;
+        duplicates::set_aside(self.site, &mut self.rendering).await;
+        if self.site.platform != Platform::Rancher && !self.share.leaves_namespaces {
+            self.rendering.namespaces = DesiredNamespace::without_rancher(request.projects);
+        }
 
         if let Some(engine) = renderer.engine()
             && self.spec.engine.as_deref() == Some(engine)
+            && !self.share.leaves_addons
         {
             for addon in self.spec.addons.iter().flatten() {
                 let installation = Installation::new(addon, cluster, &self.site.namespace)?;
@@ -107,10 +120,25 @@ impl<'a> ClusterSync<'a> {
         Ok(())
     }
 
+    async fn render_policies(&mut self) -> Result<()> {
+        let renderer = &self.site.renderer;
+        renderer.render_policies(&self.spec.declaration(), &mut self.rendering)?;
+        duplicates::set_aside(self.site, &mut self.rendering).await;
+        // Rancher refuses a binding to a role template that is still to be created, so a new
+        // template calls for a second round.
+        for DesiredObject { reference, .. } in &self.rendering.objects {
+            if !reference.kind.is_binding {
+                let live = self.site.api_for(reference).get(&reference.name).await?;
+                self.prerequisites.insert(ObjectKey::of(reference), live);
+            }
+        }
+        Ok(())
+    }
+
     /// Makes the platform match the rendering. `recorded` is the cluster's part of the inventory,
     /// and loses the objects that are gone or no longer ours.
     pub(crate) async fn apply(
-        &self,
+        &mut self,
         environment: &Environment,
         recorded: &mut BTreeSet<ObjectKey>,
     ) -> Result<()> {
@@ -148,11 +176,14 @@ impl<'a> ClusterSync<'a> {
         let manifest = Manifest {
             resource: reference.kind.resource,
             name: &reference.name,
-            body: &object.body,
+            body: &object.body_for(live),
             owner: &self.claim.annotation,
             atomic_fields: reference.kind.atomic_fields,
         };
-        apply::write(&api, &manifest, live).await
+        match apply::write(&api, &manifest, live).await {
+            Err(problem) if duplicates::is_refused_as_duplicate(&problem) => Ok(()),
+            written => written,
+        }
     }
 
     /// Deals with the recorded objects that are not rendered any more.
@@ -166,8 +197,12 @@ impl<'a> ClusterSync<'a> {
             Platform::object_kinds().position(|kind| kind == object.kind)
         });
 
-        let replacements: BTreeSet<&str> =
-            desired.iter().filter_map(ObjectKey::without_hash).collect();
+        let granted: BTreeSet<ObjectKey> =
+            self.rendering.granted.iter().map(ObjectKey::of).collect();
+        let replacements: BTreeSet<&str> = desired
+            .union(&granted)
+            .filter_map(ObjectKey::without_hash)
+            .collect();
         for (key, object) in unwanted {
             let is_replaced = key
                 .without_hash()
@@ -192,7 +227,7 @@ impl<'a> ClusterSync<'a> {
         Ok(())
     }
 
-    async fn write_namespaces(&self, environment: &Environment) -> Result<()> {
+    async fn write_namespaces(&mut self, environment: &Environment) -> Result<()> {
         if self.rendering.namespaces.is_empty() {
             return Ok(());
         }
@@ -200,6 +235,10 @@ impl<'a> ClusterSync<'a> {
         let Some(identity) = cluster.and_then(|cluster| cluster.identity.as_ref()) else {
             return Ok(());
         };
+        if self.site.platform != Platform::Rancher {
+            return namespaces::ensure(environment, &identity.id, &self.claim, &mut self.rendering)
+                .await;
+        }
         let workload = environment.connect_to(&identity.id).await?;
         let api = workload.dynamic(Resource::NAMESPACE.dynamic(), None);
         for namespace in &self.rendering.namespaces {
@@ -217,9 +256,10 @@ impl<'a> ClusterSync<'a> {
         let name = &namespace.name;
         let live = api.get(name).await?;
         if let Some(live) = &live {
-            let project = live.annotations().get(namespace.project_annotation);
-            let is_in_other_project =
-                project.is_some_and(|project| !project.is_empty() && *project != namespace.project);
+            let project = live.annotations().get(PROJECT_ANNOTATION);
+            let is_in_other_project = project.is_some_and(|project| {
+                !project.is_empty() && Some(project) != namespace.project.as_ref()
+            });
             let key = ObjectKey::new(Resource::NAMESPACE, None, name);
             if is_in_other_project && !self.claim.owns(&key, live) {
                 let message = format!("namespace `{name}` is in another project");

@@ -11,6 +11,8 @@ use crate::environment::Environment;
 use crate::inventory::{ClusterKey, Inventory, KeyForm, ObjectKey};
 use crate::ownership::{self, Listings, Plan, Task};
 use crate::selection::Selection;
+use crate::sharing::Shares;
+use crate::site_wide;
 use crate::sites::with_timeout;
 use crate::stored::{BlueprintHandle, StoredSpec};
 
@@ -45,7 +47,7 @@ pub(crate) async fn converge(
     };
     let Plan {
         inventory,
-        tasks,
+        mut tasks,
         undecided,
     } = ownership::plan(&inventory, listings, |site, cluster| {
         selection.wants(site, cluster)
@@ -64,7 +66,14 @@ pub(crate) async fn converge(
         round.report_undecided(&undecided);
     }
 
-    let syncs = round.prepare(&blueprint.name, tasks);
+    let (sites, selection) = (&environment.sites, &round.selection);
+    let shares = Shares::of(&tasks, sites, listings, selection.spec, &mut round.report);
+    let site_wide = site_wide::tasks(sites, listings, selection, &mut round.report).await;
+    // These come first, since the clusters' bindings may name their role templates.
+    tasks.splice(..0, site_wide);
+
+    let mut syncs = round.prepare(&blueprint.name, tasks);
+    shares.assign(&mut syncs);
     let rendered = render_all(syncs).await;
     round.record(&rendered);
     round.report_removed_sites();
@@ -117,18 +126,23 @@ async fn apply_all<'a>(
     rendered: Vec<Rendered<'a>>,
     inventory: &Inventory,
 ) -> Vec<Finished<'a>> {
-    let writes = stream::iter(rendered).map(|Rendered { sync, mut result }| async move {
-        let recorded = inventory.objects(sync.task.site, &sync.task.key);
-        let mut recorded = recorded.cloned().unwrap_or_default();
-        if result.is_ok() {
-            result = with_timeout(sync.apply(environment, &mut recorded)).await;
-        }
-        Finished {
-            sync,
-            result,
-            recorded,
-        }
-    });
+    let writes = stream::iter(rendered).map(
+        |Rendered {
+             mut sync,
+             mut result,
+         }| async move {
+            let recorded = inventory.objects(sync.task.site, &sync.task.key);
+            let mut recorded = recorded.cloned().unwrap_or_default();
+            if result.is_ok() {
+                result = with_timeout(sync.apply(environment, &mut recorded)).await;
+            }
+            Finished {
+                sync,
+                result,
+                recorded,
+            }
+        },
+    );
     let results = writes.buffered(CLUSTERS_AT_ONCE).boxed();
     results.collect().await
 }
@@ -178,6 +192,7 @@ impl<'a> Round<'a> {
 
         for Rendered { sync, .. } in rendered {
             if sync.task.cluster.is_none()
+                && !sync.task.is_wanted
                 && let Some(desired) = desired_by_site.get(sync.task.site)
             {
                 let recorded = inventory.objects_mut(sync.task.site, &sync.task.key);

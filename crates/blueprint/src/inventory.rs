@@ -59,6 +59,13 @@ pub(crate) enum KeyForm<'a> {
 }
 
 impl ClusterKey {
+    /// Stands for no cluster, but for the site as a whole. Unlike an origin, it has no `/`.
+    pub(crate) const SITE_WIDE: &str = "policies";
+
+    pub(crate) fn is_site_wide(&self) -> bool {
+        self.0 == Self::SITE_WIDE
+    }
+
     pub(crate) fn of_entry(name: &str, stable_id: &StableId, uid: &str) -> Self {
         Self(format!("{}@{stable_id}@{uid}", dns_label(name)))
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use kube::{CustomResource, CustomResourceExt};
-use rollcall_adapters::blueprint::{Addon, Member, Project};
+use rollcall_adapters::blueprint::{Addon, Declaration, Member, Policies, Project};
 use rollcall_clients::kubernetes::Condition;
 use schemars::transform::transform_subschemas;
 use schemars::{JsonSchema, Schema};
@@ -41,7 +41,11 @@ use crate::inventory::Inventory;
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    {"rule": "!has(self.addons) || has(self.engine)", "message": "addons need an engine"}
+    {"rule": "!has(self.addons) || has(self.engine)", "message": "addons need an engine"},
+    {
+        "rule": "!has(self.policies) || !has(self.policies.manifests) || has(self.engine)",
+        "message": "policies.manifests need an engine"
+    }
 ]))]
 pub(crate) struct BlueprintSpec {
     /// As `kubectl -l` takes it. The empty one matches every cluster.
@@ -50,7 +54,7 @@ pub(crate) struct BlueprintSpec {
     pub platforms: Option<Vec<String>>,
     /// Delete what is no longer wanted.
     pub prune: Option<bool>,
-    /// Rancher's name for the provider that knows the members, such as `oidc`.
+    /// Rancher's name for the provider that knows the members, such as `genericoidc`.
     #[schemars(regex(pattern = "^[a-z]+$"))]
     pub identity_provider: Option<String>,
     /// Of the whole cluster.
@@ -61,7 +65,8 @@ pub(crate) struct BlueprintSpec {
         extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])
     )]
     pub projects: Option<Vec<Project>>,
-    /// The type of target that installs the add-ons.
+    pub policies: Option<Policies>,
+    /// The type of target that installs the add-ons. `fleet` is also Rancher's own Fleet.
     #[schemars(regex(pattern = "^(argocd|fleet|flux|kubevela)$"))]
     pub engine: Option<String>,
     #[schemars(
@@ -74,6 +79,22 @@ pub(crate) struct BlueprintSpec {
 impl BlueprintSpec {
     pub(crate) fn prunes(&self) -> bool {
         self.prune == Some(true)
+    }
+
+    pub(crate) fn declaration(&self) -> Declaration<'_> {
+        Declaration {
+            identity_provider: self.identity_provider.as_deref(),
+            members: self.members.as_deref().unwrap_or_default(),
+            projects: self.projects.as_deref().unwrap_or_default(),
+            policies: self.policies.as_ref(),
+        }
+    }
+
+    /// Makes the policy manifests one more of the `addons`.
+    pub(crate) fn add_policy_addon(&mut self) {
+        if let Some(addon) = self.policies.as_ref().and_then(Policies::addon) {
+            self.addons.get_or_insert_default().push(addon);
+        }
     }
 
     /// Whether `platforms` includes the target or source with this id.

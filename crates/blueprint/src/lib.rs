@@ -15,13 +15,17 @@ mod cluster_sync;
 mod config;
 mod controller;
 mod converge;
+mod duplicates;
 mod environment;
 mod inventory;
 mod kind;
+mod namespaces;
 // Public only for the simulation.
 #[doc(hidden)]
 pub mod ownership;
 mod selection;
+mod sharing;
+mod site_wide;
 mod sites;
 mod stored;
 

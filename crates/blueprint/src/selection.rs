@@ -1,5 +1,7 @@
 //! Checks a Blueprint's spec against the config, and says which clusters it selects.
 
+use rollcall_adapters::Platform;
+use rollcall_adapters::blueprint::Policies;
 use rollcall_core::Selector;
 
 use crate::kind::BlueprintSpec;
@@ -37,6 +39,7 @@ impl<'a> Selection<'a> {
                 Some(selector.map_err(|error| format!("clusterSelector: {error}"))?);
             selection.check_platforms()?;
             selection.check_engine()?;
+            selection.check_declaration()?;
         }
         Ok(selection)
     }
@@ -64,6 +67,28 @@ impl<'a> Selection<'a> {
         } else {
             Err(format!("engine: there is no target of type `{engine}`"))
         }
+    }
+
+    fn check_declaration(&self) -> Result<(), String> {
+        let mut has_rancher = false;
+        for site in self.sites.iter() {
+            if self.spec.includes_platform(&site.id) {
+                site.renderer.check(&self.spec.declaration())?;
+                has_rancher |= site.platform == Platform::Rancher;
+            }
+        }
+        match &self.spec.policies {
+            Some(policies) => policies.check(self.spec.addons.iter().flatten(), has_rancher),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the site is to have the objects that belong to no cluster.
+    pub(crate) fn wants_site_wide(&self, site: &str) -> bool {
+        let policies = self.spec.policies.as_ref();
+        self.selector.is_some()
+            && self.includes_site(site)
+            && policies.is_some_and(Policies::need_rancher)
     }
 
     pub(crate) fn includes_site(&self, name: &str) -> bool {

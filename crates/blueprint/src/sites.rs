@@ -12,7 +12,7 @@ use rollcall_clients::kubernetes::{Api, Kube};
 use rollcall_core::{Origin, Owner, Reason, Result, TargetId};
 use rollcall_engine::sources::SourceConfig;
 use rollcall_engine::targets::TargetConfig;
-use rollcall_engine::{Engine, ListedState, Site, Source, Target};
+use rollcall_engine::{Engine, ListedState, Platform, Site, Source, Target};
 
 use crate::ownership::{ListedCluster, Listings};
 
@@ -36,6 +36,7 @@ pub struct Sites {
 pub(crate) struct ConnectedSite {
     /// The target's or source's id in the config.
     pub id: String,
+    pub platform: Platform,
     pub renderer: Box<dyn Renderer>,
     pub namespace: String,
     kube: Kube,
@@ -103,6 +104,7 @@ impl ConnectedSite {
     fn new(id: &str, site: Site, adapter: Adapter, context: &Context) -> Self {
         Self {
             id: id.into(),
+            platform: site.platform,
             renderer: site.platform.renderer(),
             namespace: site.namespace,
             kube: Kube::new(&site.connection, context),
@@ -113,14 +115,24 @@ impl ConnectedSite {
     /// The API for an object's kind and namespace.
     pub(crate) fn api_for(&self, object: &ObjectRef) -> Api<DynamicObject> {
         let resource = object.kind.resource.dynamic();
-        self.kube.dynamic(resource, Some(&object.namespace))
+        let namespace = Some(object.namespace.as_str()).filter(|name| !name.is_empty());
+        self.kube.dynamic(resource, namespace)
+    }
+
+    pub(crate) async fn platform_id(&self) -> Result<String> {
+        self.renderer.platform_id(&self.kube).await
     }
 
     async fn list(&self, instance: &str) -> Result<Vec<ListedCluster>> {
-        match &self.adapter {
-            Adapter::Target(target) => self.list_entries(target.as_ref(), instance).await,
-            Adapter::Source(source) => self.list_provisioned(source.as_ref()).await,
+        let mut clusters = match &self.adapter {
+            Adapter::Target(target) => self.list_entries(target.as_ref(), instance).await?,
+            Adapter::Source(source) => self.list_provisioned(source.as_ref()).await?,
+        };
+        let homes = self.renderer.homes(&self.kube).await?;
+        for cluster in &mut clusters {
+            cluster.find_home(&homes);
         }
+        Ok(clusters)
     }
 
     /// Others' entries are included, since only its entry shows that a cluster was released.

@@ -27,7 +27,7 @@ pub(crate) struct StoredBlueprint {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum StoredSpec {
-    Valid(BlueprintSpec),
+    Valid(Box<BlueprintSpec>),
     /// `prune` is still read, because switching it off must let a deletion finish.
     Malformed {
         prune: Option<bool>,
@@ -70,7 +70,11 @@ impl<'a> BlueprintHandle<'a> {
             saved_inventory: status.inventory.take().unwrap_or_default(),
             saved_summary: status,
         };
-        (handle, blueprint.spec)
+        let mut spec = blueprint.spec;
+        if let StoredSpec::Valid(spec) = &mut spec {
+            spec.add_policy_addon();
+        }
+        (handle, spec)
     }
 
     pub(crate) fn is_deleting(&self) -> bool {

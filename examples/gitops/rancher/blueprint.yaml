@@ -4,7 +4,7 @@ metadata:
   name: shop
 spec:
   clusterSelector: env=prod
-  identityProvider: oidc
+  identityProvider: genericoidc
   members:
     - {group: platform, role: owner}
   projects:

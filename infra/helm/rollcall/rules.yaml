@@ -82,4 +82,6 @@ blueprints:
     - apiGroups: [management.cattle.io]
       resources: [projects, clusterroletemplatebindings, projectroletemplatebindings]
       verbs: *render
+    - {apiGroups: [management.cattle.io], resources: [roletemplates, globalrolebindings], verbs: *render}
+    - {apiGroups: [fleet.cattle.io], resources: [helmops, gitrepos], verbs: *render}
     - {apiGroups: [provisioning.cattle.io], resources: [clusters], verbs: [list]}

@@ -15,8 +15,10 @@ const APPLICATION: ObjectKind = ObjectKind::new(API_VERSION, "Application", "app
 const APP_PROJECT: ObjectKind = ObjectKind::new(API_VERSION, "AppProject", "appprojects");
 pub(crate) const KINDS: &[ObjectKind] = &[APPLICATION, APP_PROJECT];
 
-/// A new cluster may have no nodes for a long while, so a failed sync is retried without limit.
-const UNLIMITED_RETRIES: i32 = -1;
+/// Argo CD retries the revision that failed, and starts no other sync meanwhile. So a newer commit
+/// waits for these retries to run out. See `autoSync` in argoproj/argo-cd,
+/// controller/appcontroller.go.
+const RETRIES: u32 = 10;
 
 pub(crate) struct ArgoCdRenderer;
 
@@ -34,7 +36,7 @@ impl Renderer for ArgoCdRenderer {
             "syncPolicy": {
                 "automated": {"selfHeal": true},
                 "syncOptions": ["CreateNamespace=true"],
-                "retry": {"limit": UNLIMITED_RETRIES},
+                "retry": {"limit": RETRIES},
             },
         });
         rendering.add(addon.object(&APPLICATION), json!({"spec": spec}));
@@ -74,7 +76,7 @@ fn application_source(addon: &Installation<'_>) -> Value {
         }),
         AddonSource::Git(git) => json!({
             "repoURL": git.repository,
-            "path": git.path,
+            "path": addon.path,
             "targetRevision": git.branch,
             "helm": addon.values.as_ref().map(|values| json!({"valuesObject": values})),
         }),
@@ -89,8 +91,8 @@ fn render_project(
     project: &Project,
     rendering: &mut Rendering,
 ) -> Result<()> {
-    if project.quota.is_some() || project.pod_security.is_some() {
-        rendering.report_unsupported("it has no quotas and no Pod Security level");
+    if project.quota.is_some() {
+        rendering.report_unsupported("it has no quotas");
     }
     let name = request.cluster.object_name(&project.name);
 

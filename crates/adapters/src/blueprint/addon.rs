@@ -18,6 +18,8 @@ pub struct Installation<'a> {
     /// The namespace in the cluster, if the add-on names one.
     pub(crate) explicit_namespace: Option<&'a str>,
     pub(crate) values: Option<Value>,
+    /// The folder in a Git repository. A chart has none.
+    pub(crate) path: Option<String>,
     /// The name of each of the platform's objects for this add-on and cluster.
     pub(crate) object_name: String,
     /// The namespace of those objects.
@@ -32,7 +34,7 @@ pub enum AddonSource<'a> {
 }
 
 impl<'a> Installation<'a> {
-    /// Fails if the add-on's values name a variable that this cluster does not have.
+    /// Fails if the add-on's values or its path name a variable that this cluster does not have.
     pub fn new(addon: &'a Addon, cluster: Cluster<'a>, site_namespace: &'a str) -> Result<Self> {
         let source = match (&addon.helm, &addon.git) {
             (Some(helm), None) => AddonSource::Helm(helm),
@@ -43,12 +45,14 @@ impl<'a> Installation<'a> {
         if let Some(values) = &mut values {
             fill_variables(values, &cluster)?;
         }
+        let path = addon.git.as_ref().map(|git| fill_text(&git.path, &cluster));
         Ok(Self {
             cluster,
             source,
             name: &addon.name,
             explicit_namespace: addon.namespace.as_deref(),
             values,
+            path: path.transpose()?,
             object_name: cluster.object_name(&addon.name),
             site_namespace,
         })

@@ -1,9 +1,13 @@
 //! The objects that a platform renders, and what is known of their kinds.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use kube::core::DynamicObject;
 use rollcall_clients::kubernetes::Resource;
 use serde_json::Value;
+
+use super::DesiredNamespace;
 
 /// A kind that Blueprints make, with the rules that differ from kind to kind.
 #[derive(Debug, PartialEq, Eq)]
@@ -17,6 +21,10 @@ pub struct ObjectKind {
     /// Fields of `spec` that the platform writes into, and that are invalid with only its part
     /// left. Once the Blueprint no longer sets one, it is removed as a whole.
     pub atomic_fields: &'static [&'static str],
+    /// JSON pointers to fields that are set when the object is created, and then keep their value.
+    pub initial_fields: &'static [&'static str],
+    /// It grants a role, so one of any name with the same fields does as well.
+    pub is_binding: bool,
 }
 
 /// How an object shows which cluster it is for.
@@ -41,6 +49,8 @@ impl ObjectKind {
             naming: Naming::ClusterPrefix,
             is_immutable: false,
             atomic_fields: &[],
+            initial_fields: &[],
+            is_binding: false,
         }
     }
 
@@ -58,6 +68,7 @@ impl ObjectKind {
 #[derive(Debug, PartialEq, Eq)]
 pub struct ObjectRef {
     pub kind: &'static ObjectKind,
+    /// Empty for a kind that has no namespaces.
     pub namespace: String,
     pub name: String,
 }
@@ -69,15 +80,20 @@ pub struct DesiredObject {
     pub body: Value,
 }
 
-/// A namespace that should exist in the cluster itself. It holds workloads, so it is never pruned.
-pub struct DesiredNamespace {
-    pub name: String,
-    /// The fields that the Blueprint sets, without the namespace's type and name.
-    pub body: Value,
-    /// The annotation by which the platform puts a namespace into a project.
-    pub project_annotation: &'static str,
-    /// The value that `body` gives that annotation.
-    pub project: String,
+impl DesiredObject {
+    /// What to write, given the object as it is now: the body, with the present values of its
+    /// kind's [initial fields](ObjectKind::initial_fields).
+    pub fn body_for(&self, live: Option<&DynamicObject>) -> Cow<'_, Value> {
+        let mut body = Cow::Borrowed(&self.body);
+        for pointer in self.reference.kind.initial_fields {
+            if let Some(present) = live.and_then(|live| live.data.pointer(pointer))
+                && let Some(field) = body.to_mut().pointer_mut(pointer)
+            {
+                field.clone_from(present);
+            }
+        }
+        body
+    }
 }
 
 /// All that a Blueprint wants for one cluster in one platform.
@@ -85,6 +101,8 @@ pub struct DesiredNamespace {
 pub struct Rendering {
     /// In the order in which they are to be written.
     pub objects: Vec<DesiredObject>,
+    /// Bindings that are not to be written, because somebody else's grants the same.
+    pub granted: Vec<ObjectRef>,
     pub namespaces: Vec<DesiredNamespace>,
     /// What the platform cannot express, in words for the Blueprint's status.
     pub unsupported: BTreeSet<String>,

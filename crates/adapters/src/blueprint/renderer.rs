@@ -7,7 +7,7 @@ use kube::core::DynamicObject;
 use rollcall_clients::kubernetes::Kube;
 use rollcall_core::{Labels, Result};
 
-use super::{Installation, ObjectRef, Rendering, Request};
+use super::{Declaration, Home, Installation, ObjectRef, Rendering, Request};
 
 /// Turns a Blueprint into one platform's objects. A platform implements only what it has.
 #[async_trait]
@@ -15,6 +15,30 @@ pub trait Renderer: Send + Sync {
     /// The value of a Blueprint's `engine` that gives the add-ons to this platform.
     fn engine(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Fails, with the field and the mistake, if the platform could never do what is declared.
+    fn check(&self, _declaration: &Declaration<'_>) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Renders what exists once in the platform, and not once for each cluster.
+    fn render_policies(
+        &self,
+        _declaration: &Declaration<'_>,
+        _rendering: &mut Rendering,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a platform that has policies: an id that is the same for all sites that reach it.
+    async fn platform_id(&self, _kube: &Kube) -> Result<String> {
+        Ok(String::new())
+    }
+
+    /// The home of each cluster, by its handle.
+    async fn homes(&self, _kube: &Kube) -> Result<BTreeMap<String, Home>> {
+        Ok(BTreeMap::new())
     }
 
     /// Renders one add-on for one cluster. It is called only for the Blueprint's `engine`.

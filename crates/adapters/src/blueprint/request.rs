@@ -3,7 +3,7 @@
 use rollcall_core::Labels;
 use rollcall_core::names::dns_label;
 
-use super::{Member, Project};
+use super::{Member, Policies, Project};
 
 /// A Blueprint's projects and members, for one cluster in one platform.
 pub struct Request<'a> {
@@ -17,6 +17,23 @@ pub struct Request<'a> {
     pub projects: &'a [Project],
 }
 
+/// What a Blueprint says of access, whichever clusters it selects.
+pub struct Declaration<'a> {
+    pub identity_provider: Option<&'a str>,
+    pub members: &'a [Member],
+    pub projects: &'a [Project],
+    pub policies: Option<&'a Policies>,
+}
+
+/// Where Rancher keeps a cluster.
+#[derive(Clone, Debug)]
+pub struct Home {
+    /// Of its management Cluster. Two sites that show the same one reach the same cluster.
+    pub uid: String,
+    /// `None` until Rancher assigns one, and for a cluster that is kept out of Fleet.
+    pub(crate) workspace: Option<String>,
+}
+
 /// A cluster as one platform knows it.
 #[derive(Clone, Copy)]
 pub struct Cluster<'a> {
@@ -26,6 +43,8 @@ pub struct Cluster<'a> {
     /// `None` where the platform shows none.
     pub server: Option<&'a str>,
     pub labels: &'a Labels,
+    /// `None` outside Rancher.
+    pub home: Option<&'a Home>,
 }
 
 impl Cluster<'_> {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
+pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
 const SUBJECT: &str = r#"^[^"\r\n]+$"#;
 
 // A user or a group, with its role in a project or in a whole cluster.
@@ -71,7 +71,7 @@ pub struct Quota {
 }
 
 // A Helm chart or a Git path to install in each cluster.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.helm) != has(self.git)", "message": "give either helm or git"}
 ]))]
@@ -119,5 +119,6 @@ impl Helm {
 pub struct Git {
     pub(crate) repository: String,
     pub(crate) branch: String,
+    /// It may hold `$(cluster.name)` and `$(cluster.labels.KEY)`.
     pub(crate) path: String,
 }

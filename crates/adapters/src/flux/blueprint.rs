@@ -9,8 +9,11 @@ const SOURCE_API: &str = "source.toolkit.fluxcd.io/v1";
 const HELM_REPOSITORY: ObjectKind =
     ObjectKind::new(SOURCE_API, "HelmRepository", "helmrepositories");
 const GIT_REPOSITORY: ObjectKind = ObjectKind::new(SOURCE_API, "GitRepository", "gitrepositories");
-const HELM_RELEASE: ObjectKind =
-    ObjectKind::new("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases");
+const HELM_RELEASE: ObjectKind = ObjectKind {
+    // It governs only the first install, so it is no reason to change a release that exists.
+    initial_fields: &["/spec/install/remediation/retries"],
+    ..ObjectKind::new("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases")
+};
 const KUSTOMIZATION: ObjectKind = ObjectKind::new(
     "kustomize.toolkit.fluxcd.io/v1",
     "Kustomization",
@@ -20,9 +23,9 @@ pub(crate) const KINDS: &[ObjectKind] =
     &[HELM_RELEASE, KUSTOMIZATION, HELM_REPOSITORY, GIT_REPOSITORY];
 
 const INTERVAL: &str = "10m";
-/// A new cluster may have no nodes for a long while. A negative number lifts the limit: see
-/// fluxcd/helm-controller, config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml.
-const UNLIMITED_RETRIES: i32 = -1;
+/// Enough for a new cluster to get its nodes. A new version or new values start the count again:
+/// see `MustResetFailures` in fluxcd/helm-controller.
+const RETRIES: u32 = 10;
 
 pub(crate) struct FluxRenderer {
     /// The field of `spec.kubeConfig` that can name the target's entries.
@@ -67,7 +70,7 @@ impl FluxRenderer {
             "releaseName": addon.name,
             "targetNamespace": addon.namespace(),
             "storageNamespace": addon.namespace(),
-            "install": {"createNamespace": true, "remediation": {"retries": UNLIMITED_RETRIES}},
+            "install": {"createNamespace": true, "remediation": {"retries": RETRIES}},
             "values": addon.values,
         }});
         rendering.add(addon.object(&HELM_RELEASE), release);
@@ -84,7 +87,7 @@ impl FluxRenderer {
 
         let kustomization = json!({"spec": {
             "interval": INTERVAL,
-            "path": git.path,
+            "path": addon.path,
             // One that prunes cannot be deleted once its cluster is gone. See
             // fluxcd/kustomize-controller, internal/controller/kustomization_controller.go.
             "prune": false,

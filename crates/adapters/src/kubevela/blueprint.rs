@@ -70,7 +70,7 @@ fn addon_component(addon: &Installation<'_>) -> Value {
                 "repoType": "git",
                 "url": git.repository,
                 "git": {"branch": git.branch},
-                "path": git.path,
+                "path": addon.path,
                 "targetNamespace": addon.namespace(),
             },
         }),

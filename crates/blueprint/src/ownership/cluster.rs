@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rollcall_adapters::blueprint::{Cluster, Naming, ProvisionedCluster};
+use rollcall_adapters::blueprint::{Cluster, Home, Naming, ProvisionedCluster};
 use rollcall_core::names::dns_label;
 use rollcall_core::{ClusterId, Entry, EntryState, Labels, Owner, Ownership, Result, StableId};
 
@@ -24,6 +24,7 @@ pub struct ListedCluster {
     /// The platform's own name for it. A provisioned cluster gets that some time after it appears.
     handle: Option<String>,
     server: Option<String>,
+    pub(crate) home: Option<Home>,
     is_complete: bool,
 }
 
@@ -46,6 +47,7 @@ impl ListedCluster {
         Self {
             identity: Identity::of_entry(&entry, owner),
             server: entry.known_server().map(str::to_owned),
+            home: None,
             is_complete: entry.state == EntryState::Complete,
             uid: entry.uid,
             name: entry.name,
@@ -75,6 +77,7 @@ impl ListedCluster {
             labels: Labels::new(),
             handle: None,
             server: None,
+            home: None,
             is_complete: is_ready,
         };
         if let Some(provisioned) = provisioned {
@@ -82,6 +85,12 @@ impl ListedCluster {
             cluster.handle = provisioned.handle;
         }
         cluster
+    }
+
+    /// `homes` are its platform's, by handle.
+    pub(crate) fn find_home(&mut self, homes: &BTreeMap<String, Home>) {
+        let handle = self.handle.as_ref();
+        self.home = handle.and_then(|handle| homes.get(handle)).cloned();
     }
 
     /// What a platform needs to render its objects. `None` while the cluster is still being
@@ -95,6 +104,7 @@ impl ListedCluster {
             handle: self.handle.as_deref()?,
             server: self.server.as_deref(),
             labels: &self.labels,
+            home: self.home.as_ref(),
         })
     }
 
@@ -111,6 +121,10 @@ impl ListedCluster {
         let naming = object.kind.map(|kind| kind.naming);
         if naming == Some(Naming::ClusterNamespace) {
             return self.handle.as_deref() == Some(object.namespace);
+        }
+        // In Rancher's Fleet, the names start with the cluster's id.
+        if let (Some(_), Some(id)) = (&self.home, &self.handle) {
+            return starts_with_word(object.name, id);
         }
         // A name that is long or has odd characters is cut and gets a hash. The hash differs for
         // each object, so only what comes before it can be compared.

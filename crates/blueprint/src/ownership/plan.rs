@@ -59,9 +59,10 @@ pub fn plan<'a>(
     for (recorded_site, clusters) in &inventory.sites {
         let listing = listing_for(recorded_site, clusters, listings);
         for (key, objects) in clusters.iter().filter(|(_, objects)| !objects.is_empty()) {
-            match listing {
+            match listing.filter(|_| !key.is_site_wide()) {
                 Some(listing) => planner.carry_over(listing, key, objects),
-                // Without a listing nothing is known of the cluster, so nothing changes.
+                // Without a listing nothing is known of the cluster, so nothing changes. What
+                // belongs to no cluster is planned by `site_wide`.
                 None => planner.record(recorded_site, key, objects),
             }
         }

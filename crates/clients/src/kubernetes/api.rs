@@ -1,7 +1,7 @@
 //! `kube`'s typed [`kube::Api`], with rollcall's rules around each call.
 //!
 //! - No error and no log line quotes what the server said, since a webhook or a gateway can put a
-//!   credential there.
+//!   credential there. `admission` has the one exception.
 //! - A 404 means "absent" only if it names the very object that was asked for. A missing CRD or a
 //!   proxy's error page is an error.
 //! - Every call has a time limit, and a 401 makes the next call read its credentials again.

@@ -1,6 +1,7 @@
 //! The client for every Kubernetes API. Connections are explicit, it makes no retries of its own,
 //! and no error quotes a reply's body.
 
+mod admission;
 mod api;
 mod client;
 mod condition;

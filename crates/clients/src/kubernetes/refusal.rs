@@ -1,10 +1,13 @@
-//! Why an API server refused a call, in our own words. Its message is never quoted: a webhook or a
-//! gateway can put anything there, such as the Secret that it was shown or the caller's token.
+//! Why an API server refused a call, in our own words. A webhook or a gateway can put anything
+//! into its message, such as the Secret that it was shown or the caller's token. So the only words
+//! that are quoted are an admission check's, about a Blueprint's object that holds no secret.
 
 use kube::core::Status;
 use rollcall_core::Problem;
 use rollcall_core::names::{is_dns_subdomain, printable};
 use serde_json::Value;
+
+use super::admission;
 
 /// Words by which a server's message is recognised, and what we say in its place.
 const KNOWN_MESSAGES: [(&str, &str); 8] = [
@@ -33,7 +36,10 @@ const KNOWN_MESSAGES: [(&str, &str); 8] = [
 /// Adds the cause of the refusal to the problem, if it can be told. `sent` is the request's body.
 pub(crate) fn explain(problem: &mut Problem, status: &Status, sent: Option<&Value>) {
     if let Some(explanation) = explanation(status, sent) {
-        problem.message += &format!(" ({explanation})");
+        problem.message += &match admission::quotable_words(&status.message, sent) {
+            Some(words) => format!(" ({explanation}: {words})"),
+            None => format!(" ({explanation})"),
+        };
     }
 }
 

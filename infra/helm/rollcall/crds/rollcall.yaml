@@ -149,6 +149,7 @@ spec:
                         branch:
                           type: 'string'
                         path:
+                          description: 'It may hold `$(cluster.name)` and `$(cluster.labels.KEY)`.'
                           type: 'string'
                         repository:
                           type: 'string'
@@ -200,12 +201,12 @@ spec:
                 description: 'As `kubectl -l` takes it. The empty one matches every cluster.'
                 type: 'string'
               engine:
-                description: 'The type of target that installs the add-ons.'
+                description: "The type of target that installs the add-ons. `fleet` is also Rancher's own Fleet."
                 nullable: true
                 pattern: '^(argocd|fleet|flux|kubevela)$'
                 type: 'string'
               identityProvider:
-                description: "Rancher's name for the provider that knows the members, such as `oidc`."
+                description: "Rancher's name for the provider that knows the members, such as `genericoidc`."
                 nullable: true
                 pattern: '^[a-z]+$'
                 type: 'string'
@@ -240,6 +241,126 @@ spec:
                   type: 'string'
                 nullable: true
                 type: 'array'
+              policies:
+                description: 'Roles in Rancher, and manifests for each cluster.'
+                nullable: true
+                properties:
+                  globalRoleBindings:
+                    description: 'Made once in each Rancher. Here `role` is a global role, such as `user-base`.'
+                    items:
+                      properties:
+                        group:
+                          nullable: true
+                          pattern: "^[^\"\\r\\n]+$"
+                          type: 'string'
+                        role:
+                          description: '`owner`, `member`, `read-only`, or a Rancher role template.'
+                          pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                          type: 'string'
+                        user:
+                          nullable: true
+                          pattern: "^[^\"\\r\\n]+$"
+                          type: 'string'
+                      required:
+                      - 'role'
+                      type: 'object'
+                      x-kubernetes-validations:
+                      - message: 'give either user or group'
+                        rule: 'has(self.user) != has(self.group)'
+                    maxItems: 200
+                    nullable: true
+                    type: 'array'
+                  manifests:
+                    description: 'A folder in Git, which the `engine` installs in each cluster as one more add-on.'
+                    nullable: true
+                    properties:
+                      branch:
+                        type: 'string'
+                      name:
+                        description: "The add-on's name. Default: `policy-manifests`."
+                        maxLength: 53
+                        nullable: true
+                        pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                        type: 'string'
+                      namespace:
+                        description: "As an add-on's."
+                        nullable: true
+                        pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                        type: 'string'
+                      path:
+                        description: 'It may hold `$(cluster.name)` and `$(cluster.labels.KEY)`.'
+                        type: 'string'
+                      repository:
+                        type: 'string'
+                    required:
+                    - 'branch'
+                    - 'path'
+                    - 'repository'
+                    type: 'object'
+                  roleTemplates:
+                    description: "Made once in each Rancher. A member's `role` can name one."
+                    items:
+                      properties:
+                        context:
+                          pattern: '^(cluster|project)$'
+                          type: 'string'
+                        displayName:
+                          description: 'Default: its name.'
+                          nullable: true
+                          type: 'string'
+                        inherits:
+                          description: 'Other role templates, whose rules it has too.'
+                          items:
+                            type: 'string'
+                          nullable: true
+                          type: 'array'
+                        name:
+                          pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
+                          type: 'string'
+                        rules:
+                          items:
+                            properties:
+                              apiGroups:
+                                items:
+                                  type: 'string'
+                                nullable: true
+                                type: 'array'
+                              nonResourceURLs:
+                                items:
+                                  type: 'string'
+                                nullable: true
+                                type: 'array'
+                              resourceNames:
+                                items:
+                                  type: 'string'
+                                nullable: true
+                                type: 'array'
+                              resources:
+                                items:
+                                  type: 'string'
+                                nullable: true
+                                type: 'array'
+                              verbs:
+                                items:
+                                  type: 'string'
+                                minItems: 1
+                                type: 'array'
+                            required:
+                            - 'verbs'
+                            type: 'object'
+                          nullable: true
+                          type: 'array'
+                      required:
+                      - 'context'
+                      - 'name'
+                      type: 'object'
+                    maxItems: 100
+                    nullable: true
+                    type: 'array'
+                    x-kubernetes-list-map-keys:
+                    - 'name'
+                    x-kubernetes-list-type: 'map'
+                type: 'object'
               projects:
                 items:
                   properties:
@@ -321,6 +442,8 @@ spec:
             x-kubernetes-validations:
             - message: 'addons need an engine'
               rule: '!has(self.addons) || has(self.engine)'
+            - message: 'policies.manifests need an engine'
+              rule: '!has(self.policies) || !has(self.policies.manifests) || has(self.engine)'
           status:
             nullable: true
             properties:

@@ -18,13 +18,13 @@ const PROJECT_ID: &str = "field.cattle.io/projectId";
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
 
 /// The folder `examples/gitops/rancher`: a cluster that Rancher provisions, and its Blueprint.
-struct Folder {
-    install: Install,
-    hub: Hub,
-    rancher: Rancher,
+pub(super) struct Folder {
+    pub install: Install,
+    pub hub: Hub,
+    pub rancher: Rancher,
     /// The Blueprint's one project, `shop`.
     project: Value,
-    cluster_id: String,
+    pub cluster_id: String,
     backing_namespace: String,
     /// The project's namespace in the cluster. Tests share that cluster, so each has its own.
     namespace: String,
@@ -32,7 +32,7 @@ struct Folder {
 
 impl Folder {
     /// The folder is applied, but the cluster is not ready.
-    async fn applied() -> Self {
+    pub(super) async fn applied() -> Self {
         let mut install = Install::with_files();
         let rancher = Rancher::start(true).await;
         let hub = Hub::of(&mut install, "argocd").await;
@@ -58,7 +58,7 @@ impl Folder {
     }
 
     /// The cluster is ready, and has all that the Blueprint asks for.
-    async fn settled() -> Self {
+    pub(super) async fn settled() -> Self {
         let folder = Self::applied().await;
         folder.finish_provisioning().await;
         settle(&folder.install).await;
@@ -97,7 +97,7 @@ impl Folder {
         project.unwrap().unwrap()
     }
 
-    async fn live_namespace(&self) -> Value {
+    pub(super) async fn live_namespace(&self) -> Value {
         let namespace = ApiServer::first()
             .get(Resource::NAMESPACE, None, &self.namespace)
             .await;
@@ -129,7 +129,7 @@ impl Folder {
         patch_as_another(&self.hub.api, &self.project_path(), patch).await;
     }
 
-    async fn cluster_roles(&self) -> Vec<String> {
+    pub(super) async fn cluster_roles(&self) -> Vec<String> {
         self.roles(CLUSTER_BINDING, &self.cluster_id).await
     }
 
@@ -162,11 +162,11 @@ async fn members_are_bound_to_the_cluster_and_to_the_project() {
     let folder = Folder::settled().await;
     assert_eq!(
         folder.cluster_roles().await,
-        ["oidc_group://platform cluster-owner"]
+        ["genericoidc_group://platform cluster-owner"]
     );
     assert_eq!(
         folder.project_roles().await,
-        ["oidc_group://shop-developers project-member"]
+        ["genericoidc_group://shop-developers project-member"]
     );
 }
 
@@ -291,7 +291,7 @@ async fn a_new_role_is_bound_before_the_old_binding_is_deleted_even_without_prun
     assert_eq!(methods, ["POST", "DELETE"]);
     assert_eq!(
         folder.project_roles().await,
-        ["oidc_group://shop-developers project-owner"]
+        ["genericoidc_group://shop-developers project-owner"]
     );
 }
 
@@ -309,13 +309,13 @@ async fn the_old_binding_stays_until_the_new_one_exists() {
     assert_one_problem(&folder.install, "403").await;
     assert_eq!(
         folder.project_roles().await,
-        ["oidc_group://shop-developers project-member"]
+        ["genericoidc_group://shop-developers project-member"]
     );
 
     settle(&folder.install).await;
     assert_eq!(
         folder.project_roles().await,
-        ["oidc_group://shop-developers read-only"]
+        ["genericoidc_group://shop-developers read-only"]
     );
 }
 
@@ -375,4 +375,141 @@ async fn a_cluster_that_rollcall_imported_into_rancher_gets_its_members() {
     let binding = hub.api.list(CLUSTER_BINDING, Some(&id)).await.remove(0);
     assert_eq!(binding["userPrincipalName"], "local://u-1");
     assert_eq!(binding["clusterName"], id);
+}
+
+/// What Rancher's webhook answers, through the API server.
+fn denial(code: u16, words: &str) -> Fault {
+    let webhook = "rancher.cattle.io.projectroletemplatebindings.management.cattle.io";
+    let message = format!("admission webhook \"{webhook}\" denied the request: {words}");
+    let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": message});
+    Fault::Reply(code, status.to_string())
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_member_added_by_hand_counts_as_done_and_is_never_pruned() {
+    let mut folder = Folder::settled().await;
+    let theirs = json!({
+        "groupPrincipalName": "genericoidc_group://shop-developers",
+        "projectName": format!("{}:shop", folder.cluster_id),
+        "roleTemplateName": "project-owner",
+    });
+    let api = folder.hub.api.clone();
+    let namespace = folder.backing_namespace.clone();
+    api.ensure(PROJECT_BINDING, Some(&namespace), "by-hand", theirs)
+        .await;
+    let before = api.list(PROJECT_BINDING, Some(&namespace)).await.remove(0);
+    assert_eq!(before.name(), "by-hand");
+    let only_theirs = [before];
+
+    // It also replaces our binding to the old role.
+    folder.set_developers_role("owner").await;
+    settle(&folder.install).await;
+    assert_eq!(
+        api.list(PROJECT_BINDING, Some(&namespace)).await,
+        only_theirs
+    );
+    assert_quiet(&folder.install, &folder.hub).await;
+
+    folder.hub.edit(json!({"prune": true})).await;
+    folder.edit_project(json!({"members": []})).await;
+    settle(&folder.install).await;
+    assert_eq!(
+        api.list(PROJECT_BINDING, Some(&namespace)).await,
+        only_theirs
+    );
+
+    folder.set_developers_role("owner").await;
+    settle(&folder.install).await;
+    api.delete(PROJECT_BINDING, Some(&namespace), "by-hand")
+        .await;
+    settle(&folder.install).await;
+    assert_eq!(
+        folder.project_roles().await,
+        ["genericoidc_group://shop-developers project-owner"]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn only_the_webhooks_409_for_a_duplicate_counts_as_done() {
+    let mut folder = Folder::settled().await;
+    folder.set_developers_role("owner").await;
+    let refuse = |fault| {
+        folder
+            .hub
+            .proxy
+            .fail(1, |call| call.method == "POST", fault)
+    };
+
+    refuse(Fault::status(409));
+    assert_one_problem(&folder.install, "409").await;
+    refuse(denial(400, "referenced role is locked"));
+    assert_one_problem(&folder.install, "denied it: referenced role is locked").await;
+    refuse(denial(409, "duplicate prtb not allowed"));
+    assert_eq!(pass(&folder.install).await, NONE);
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn what_rancher_would_ignore_is_refused_in_the_status() {
+    let folder = Folder::settled().await;
+    let hub = &folder.hub;
+    hub.edit(json!({"prune": true})).await;
+    let group = |provider: &str, name: &str| {
+        let members = json!([{"group": name, "role": "member"}]);
+        json!({"identityProvider": provider, "members": members, "projects": []})
+    };
+    let quota = |total: &str, per_namespace: &str| {
+        let quota = json!({"total": {total: "1"}, "perNamespace": {per_namespace: "1"}});
+        json!({"members": [], "projects": [{"name": "shop", "quota": quota}]})
+    };
+    for (spec, words) in [
+        (
+            group("github", "12"),
+            "write `github_team://ID` or `github_org://ID`",
+        ),
+        (
+            group("okta", "github_team://ops"),
+            "give the group's numeric id",
+        ),
+        (group("okta", "okta_user://ops"), "write `okta_group://ID`"),
+        (group("generikoidc", "ops"), "the nearest is `genericoidc`"),
+        (group("azuread", "ops"), "give the group's object id"),
+        (
+            group("openldap", "ops"),
+            "give the group's distinguished name",
+        ),
+        (group("local", "ops"), "`local://ID`"),
+        (
+            quota("limits.cpu", "limits.cpu"),
+            "projects[shop].quota: Rancher has no key `limits.cpu`; the nearest is `limitsCpu`",
+        ),
+        (quota("pods", "secrets"), "need the same keys"),
+    ] {
+        hub.edit(spec).await;
+        assert_one_problem(&folder.install, words).await;
+        assert!(
+            hub.status()
+                .await
+                .text("/conditions/0/message")
+                .contains(words)
+        );
+        assert_eq!(
+            folder.cluster_roles().await,
+            ["genericoidc_group://platform cluster-owner"]
+        );
+    }
+
+    hub.edit(group("github", "github_team://12")).await;
+    settle(&folder.install).await;
+    assert_eq!(
+        folder.cluster_roles().await,
+        ["github_team://12 cluster-member"]
+    );
+
+    hub.edit(group("oidc", "ops")).await;
+    settle(&folder.install).await;
+    let unsupported = hub.status().await["unsupported"].to_string();
+    assert!(unsupported.contains("`genericoidc`"), "{unsupported}");
 }

@@ -7,8 +7,8 @@ use rollcall_tests::{Install, repository};
 use serde_json::{Value, json};
 
 use super::hub::{
-    ARGO_PROJECT, BLUEPRINT, Hub, NONE, RENDERED, assert_one_problem, assert_quiet, pass,
-    put_cluster, settle, shop_spec,
+    ARGO_PROJECT, BLUEPRINT, HELM_RELEASE, Hub, NONE, RENDERED, assert_one_problem, assert_quiet,
+    pass, put_cluster, settle, shop_spec,
 };
 
 /// The example, with an OCI chart, a Git path that has values, and a repeated item in each list.
@@ -43,7 +43,8 @@ async fn render(variant: &str) -> (Install, Hub) {
     let mut install = Install::with_files();
     let hub = Hub::of(&mut install, engine).await;
     let mut workload = Workload {
-        server: "https://127.0.0.1:6443".into(),
+        // Nothing listens there. It is fixed, since the golden files hold it.
+        server: "https://127.1.0.0:1".into(),
         ..Workload::default()
     };
     if variant == "kubevela" {
@@ -198,4 +199,21 @@ async fn two_hundred_clusters_with_five_projects_take_one_write_for_each_object(
     assert_eq!(hub.proxy.take_writes().len(), 200 * 5 + status_writes);
     assert_quiet(&install, &hub).await;
     assert_eq!(hub.status().await["clusters"], 200);
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_helm_release_keeps_the_retries_that_it_has() {
+    let (install, hub) = render("flux").await;
+    let retries = |count: i64| json!({"spec": {"install": {"remediation": {"retries": count}}}});
+    hub.patch(HELM_RELEASE, "prod-metrics", retries(30)).await;
+    let mut addons = shop_spec()["addons"].take();
+    addons[0]["helm"]["version"] = "2.0.0".into();
+    hub.edit(json!({"addons": addons})).await;
+
+    settle(&install).await;
+    let spec = hub.get(HELM_RELEASE, "prod-metrics").await["spec"].take();
+    assert_eq!(spec["chart"]["spec"]["version"], "2.0.0");
+    assert_eq!(spec["install"]["remediation"]["retries"], 30);
+    assert_quiet(&install, &hub).await;
 }

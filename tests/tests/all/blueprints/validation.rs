@@ -44,6 +44,7 @@ async fn the_crd_refuses_a_spec_that_makes_no_sense() {
         json!({"clusterSelector": "", "projects": [{"name": "a"}, {"name": "a"}]}),
         json!({"clusterSelector": "", "engine": "flux", "addons": [{"name": "a"}]}),
         json!({"projects": []}),
+        json!({"clusterSelector": "", "policies": {"manifests": {"repository": "a", "branch": "b", "path": "c"}}}),
     ] {
         assert!(!hub.try_create("", &refused).await, "{refused}");
     }

@@ -1,7 +1,13 @@
 //! A Blueprint in Rancher: Projects, role bindings, and the projects' namespaces in the cluster.
+//! Add-ons and policies have modules of their own.
 //!
 //! The kinds are defined in rancher/rancher, pkg/apis/management.cattle.io/v3/authz_types.go, and
 //! what may be written to them in rancher/webhook, docs.md.
+
+mod addons;
+mod check;
+mod policies;
+mod principal;
 
 use std::collections::BTreeMap;
 
@@ -9,15 +15,15 @@ use async_trait::async_trait;
 use kube::ResourceExt;
 use kube::core::{DynamicObject, NotUsed, Object};
 use rollcall_clients::kubernetes::{Api, Kube};
-use rollcall_core::names::fingerprint;
 use rollcall_core::{Reason, Result};
 use serde::Deserialize;
 use serde_json::json;
 
+use self::principal::Principal;
 use super::PROVISIONING;
 use crate::blueprint::{
-    DesiredNamespace, Member, Naming, ObjectKind, ObjectRef, Project, ProvisionedCluster, Renderer,
-    Rendering, Request, Subject,
+    Declaration, DesiredNamespace, Home, Installation, Member, Naming, ObjectKind, ObjectRef,
+    Project, ProvisionedCluster, Renderer, Rendering, Request,
 };
 
 const API_VERSION: &str = "management.cattle.io/v3";
@@ -32,17 +38,25 @@ const CLUSTER_BINDING: ObjectKind =
     binding_kind("ClusterRoleTemplateBinding", "clusterroletemplatebindings");
 const PROJECT_BINDING: ObjectKind =
     binding_kind("ProjectRoleTemplateBinding", "projectroletemplatebindings");
-pub(crate) const KINDS: &[ObjectKind] = &[PROJECT_BINDING, CLUSTER_BINDING, PROJECT];
-
-/// On a namespace of the cluster itself, this puts it into a project.
-const PROJECT_ANNOTATION: &str = "field.cattle.io/projectId";
-const POD_SECURITY_LABEL: &str = "pod-security.kubernetes.io/enforce";
+const GLOBAL_BINDING: ObjectKind = binding_kind("GlobalRoleBinding", "globalrolebindings");
+const ROLE_TEMPLATE: ObjectKind = ObjectKind {
+    naming: Naming::ClusterNamespace,
+    ..ObjectKind::new(API_VERSION, "RoleTemplate", "roletemplates")
+};
+pub(crate) const KINDS: &[ObjectKind] = &[
+    PROJECT_BINDING,
+    CLUSTER_BINDING,
+    PROJECT,
+    GLOBAL_BINDING,
+    ROLE_TEMPLATE,
+];
 
 /// A binding's subject and role cannot be edited.
 const fn binding_kind(kind: &'static str, plural: &'static str) -> ObjectKind {
     ObjectKind {
         naming: Naming::ClusterNamespace,
         is_immutable: true,
+        is_binding: true,
         ..ObjectKind::new(API_VERSION, kind, plural)
     }
 }
@@ -84,6 +98,34 @@ pub(crate) struct RancherRenderer;
 
 #[async_trait]
 impl Renderer for RancherRenderer {
+    fn engine(&self) -> Option<&'static str> {
+        Some("fleet")
+    }
+
+    fn check(&self, declaration: &Declaration<'_>) -> Result<(), String> {
+        check::check(declaration)
+    }
+
+    fn render_policies(
+        &self,
+        declaration: &Declaration<'_>,
+        rendering: &mut Rendering,
+    ) -> Result<()> {
+        policies::render(declaration, rendering)
+    }
+
+    async fn platform_id(&self, kube: &Kube) -> Result<String> {
+        policies::rancher_id(kube).await
+    }
+
+    async fn homes(&self, kube: &Kube) -> Result<BTreeMap<String, Home>> {
+        addons::homes(kube).await
+    }
+
+    fn render_addon(&self, addon: &Installation<'_>, rendering: &mut Rendering) -> Result<()> {
+        addons::render(addon, rendering)
+    }
+
     /// A project's bindings go into a namespace that Rancher names when the Project is created.
     fn prerequisites(&self, request: &Request<'_>) -> Vec<ObjectRef> {
         request
@@ -103,7 +145,7 @@ impl Renderer for RancherRenderer {
             render_binding(request, Scope::Cluster, member, rendering)?;
         }
         for project in request.projects {
-            render_project(request.cluster.handle, project, rendering)?;
+            render_project(request.cluster.handle, project, rendering);
             let live = existing
                 .iter()
                 .find(|live| live.metadata.name.as_ref() == Some(&project.name));
@@ -148,19 +190,14 @@ fn backing_namespace(project: &DynamicObject) -> Result<String> {
     Ok(named.unwrap_or_else(|| project.name_any()))
 }
 
-fn render_project(cluster_id: &str, project: &Project, rendering: &mut Rendering) -> Result<()> {
+fn render_project(cluster_id: &str, project: &Project, rendering: &mut Rendering) {
     let name = &project.name;
     let mut spec = json!({"clusterName": cluster_id, "displayName": name});
     if let Some(quota) = &project.quota {
-        if !quota.total.keys().eq(quota.per_namespace.keys()) {
-            let message = format!("the two parts of `{name}`'s quota need the same keys");
-            return Err(Reason::RequestRefused.because(message));
-        }
         spec["resourceQuota"] = json!({"limit": quota.total});
         spec["namespaceDefaultResourceQuota"] = json!({"limit": quota.per_namespace});
     }
     rendering.add(PROJECT.object(cluster_id, name), json!({"spec": spec}));
-    Ok(())
 }
 
 /// Renders the members and the namespaces of a Project that exists.
@@ -179,17 +216,9 @@ fn render_project_contents(
         render_binding(request, scope, member, rendering)?;
     }
 
-    let mut metadata = json!({"annotations": {PROJECT_ANNOTATION: id}});
-    if let Some(level) = &project.pod_security {
-        metadata["labels"] = json!({POD_SECURITY_LABEL: level});
-    }
     for name in project.namespaces.iter().flatten() {
-        rendering.namespaces.push(DesiredNamespace {
-            name: name.clone(),
-            body: json!({"metadata": metadata}),
-            project_annotation: PROJECT_ANNOTATION,
-            project: id.clone(),
-        });
+        let namespace = DesiredNamespace::new(name, project.pod_security.as_deref(), Some(&id));
+        rendering.namespaces.push(namespace);
     }
     Ok(())
 }
@@ -201,20 +230,15 @@ fn render_binding(
     rendering: &mut Rendering,
 ) -> Result<()> {
     let cluster_id = request.cluster.handle;
-    let subject = member.subject()?;
-    let principal = principal(&subject, request.identity_provider)?;
+    let principal = Principal::of(member, request.identity_provider)?;
+    principal.report_doubt(rendering);
     let Some(role) = role_template(&member.role, scope) else {
         rendering.report_unsupported("it has no read-only role for a whole cluster");
         return Ok(());
     };
-    // The role comes last, so that a member's new binding is known to replace the old one.
-    let subject_hash = fingerprint([cluster_id, subject.kind, &principal]);
-    let role_hash = fingerprint([role]);
-    let name = format!("rollcall-{subject_hash}-{}", &role_hash[..8]);
-
+    let name = principal.binding_name(cluster_id, role);
     // A binding has no `spec`: its fields are at the top.
-    let principal_field = format!("{}PrincipalName", subject.kind);
-    let mut body = json!({"roleTemplateName": role, principal_field: principal});
+    let mut body = json!({"roleTemplateName": role, principal.field(): principal.id});
     match scope {
         Scope::Cluster => {
             body["clusterName"] = cluster_id.into();
@@ -229,17 +253,6 @@ fn render_binding(
         }
     }
     Ok(())
-}
-
-/// Rancher knows a subject as `PROVIDER_KIND://NAME`. See rancher/rancher, pkg/auth/providers/.
-fn principal(subject: &Subject<'_>, identity_provider: Option<&str>) -> Result<String> {
-    if subject.name.contains("://") {
-        return Ok(subject.name.into());
-    }
-    let provider = identity_provider.ok_or_else(|| {
-        Reason::RequestRefused.because("Rancher needs `identityProvider` to know the members")
-    })?;
-    Ok(format!("{provider}_{}://{}", subject.kind, subject.name))
 }
 
 /// `None` if Rancher has no such role in this scope. The built-in templates are in rancher/rancher,
