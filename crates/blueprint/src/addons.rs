@@ -68,7 +68,7 @@ impl AddonState {
         let failure = render(addon).err();
         if failure.is_some() {
             // Only its objects' names count now. Without them, the objects would be pruned.
-            render(&addon.without_values())?;
+            render(&addon.without_variables())?;
         }
         for object in &mut rendering.objects[start..] {
             (addon.metadata.iter()).for_each(|metadata| metadata.add_to(&mut object.body));

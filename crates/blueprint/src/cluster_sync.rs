@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use rollcall_adapters::Platform;
 use rollcall_adapters::blueprint::{
-    DesiredNamespace, DesiredObject, Health, ObjectRef, Rendering, Request,
+    DesiredNamespace, DesiredObject, Health, ObjectRef, PROJECT_ANNOTATION, Rendering, Request,
 };
 use rollcall_clients::kubernetes::{Api, Precondition, Resource};
 use rollcall_core::{Reason, Result};
@@ -20,8 +20,10 @@ use crate::inventory::ObjectKey;
 use crate::kind::BlueprintSpec;
 use crate::ownership::{ListedCluster, Task};
 use crate::rollout::Hold;
+use crate::sharing::Share;
 use crate::sites::ConnectedSite;
 use crate::snapshot::{Seen, Snapshot};
+use crate::{duplicates, namespaces};
 
 mod assessment;
 
@@ -30,6 +32,7 @@ pub(crate) struct ClusterSync<'a> {
     pub task: Task<'a>,
     /// It stays empty for a cluster that is not wanted.
     pub rendering: Rendering,
+    pub share: Share,
     spec: &'a BlueprintSpec,
     site: &'a ConnectedSite,
     claim: Claim<'a>,
@@ -56,6 +59,7 @@ impl<'a> ClusterSync<'a> {
         Self {
             task,
             rendering: Rendering::default(),
+            share: Share::default(),
             spec,
             site,
             claim,
@@ -87,6 +91,19 @@ impl<'a> ClusterSync<'a> {
 
     /// Works out which objects the cluster should have. It writes nothing.
     pub(crate) async fn render(&mut self) -> Result<()> {
+        if self.task.key.is_site_wide() && self.task.is_wanted {
+            self.render_policies().await?;
+        } else {
+            self.render_for_cluster().await?;
+        }
+        if let Some(metadata) = &self.spec.common_metadata {
+            let objects = self.rendering.objects.iter_mut();
+            objects.for_each(|object| metadata.add_to(&mut object.body));
+        }
+        Ok(())
+    }
+
+    async fn render_for_cluster(&mut self) -> Result<()> {
         let Some(cluster) = self.task.wanted_cluster().and_then(ListedCluster::ready) else {
             return Ok(());
         };
@@ -112,9 +129,14 @@ impl<'a> ClusterSync<'a> {
         }
         let existing: Vec<&DynamicObject> = prerequisites.iter().collect();
         renderer.render_projects(&request, &existing, &mut self.rendering)?;
+        duplicates::set_aside(self.site, self.snapshot, &mut self.rendering).await;
+        if self.site.platform != Platform::Rancher && !self.share.leaves_namespaces {
+            self.rendering.namespaces = DesiredNamespace::without_rancher(request.projects);
+        }
 
         if let Some(engine) = renderer.engine()
             && self.spec.engine.as_deref() == Some(engine)
+            && !self.share.leaves_addons
         {
             let addons = in_order(self.spec.addons.as_deref().unwrap_or_default());
             for addon in addons.map_err(|why| Reason::RequestRefused.because(why))? {
@@ -123,9 +145,20 @@ impl<'a> ClusterSync<'a> {
                 self.addons.push(state);
             }
         }
-        if let Some(metadata) = &self.spec.common_metadata {
-            let objects = self.rendering.objects.iter_mut();
-            objects.for_each(|object| metadata.add_to(&mut object.body));
+        Ok(())
+    }
+
+    async fn render_policies(&mut self) -> Result<()> {
+        let renderer = &self.site.renderer;
+        renderer.render_policies(&self.spec.declaration(), &mut self.rendering)?;
+        duplicates::set_aside(self.site, self.snapshot, &mut self.rendering).await;
+        // Rancher refuses a binding to a role template that is still to be created, so a new
+        // template calls for a second round.
+        for DesiredObject { reference, .. } in &self.rendering.objects {
+            if !reference.kind.is_binding {
+                self.lacked_prerequisites |=
+                    self.snapshot.get(self.site, reference).await?.is_none();
+            }
         }
         Ok(())
     }
@@ -133,7 +166,7 @@ impl<'a> ClusterSync<'a> {
     /// Makes the platform match the rendering. `recorded` is the cluster's part of the inventory,
     /// and loses the objects that are gone or no longer ours.
     pub(crate) async fn apply(
-        &self,
+        &mut self,
         environment: &Environment,
         recorded: &mut BTreeSet<ObjectKey>,
     ) -> Result<()> {
@@ -166,16 +199,25 @@ impl<'a> ClusterSync<'a> {
         if live.is_some_and(|live| !self.claim.owns(&key, live)) {
             return Err(Reason::RequestRefused.because(format!("{key} exists, and is another's")));
         }
-        apply::write(&api, &self.manifest(object), live).await
+        match apply::write(
+            &api,
+            &self.manifest(reference, &object.body_for(live)),
+            live,
+        )
+        .await
+        {
+            Err(problem) if duplicates::is_refused_as_duplicate(&problem) => Ok(()),
+            written => written,
+        }
     }
 
-    fn manifest<'m>(&'m self, object: &'m DesiredObject) -> Manifest<'m> {
+    fn manifest<'m>(&'m self, object: &'m ObjectRef, body: &'m serde_json::Value) -> Manifest<'m> {
         Manifest {
-            resource: object.reference.kind.resource,
-            name: &object.reference.name,
-            body: &object.body,
+            resource: object.kind.resource,
+            name: &object.name,
+            body,
             owner: &self.claim.annotation,
-            atomic_fields: object.reference.kind.atomic_fields,
+            atomic_fields: object.kind.atomic_fields,
         }
     }
 
@@ -183,8 +225,12 @@ impl<'a> ClusterSync<'a> {
     /// with whether it is to be deleted.
     fn unwanted(&self, recorded: &BTreeSet<ObjectKey>) -> Vec<(ObjectKey, ObjectRef, bool)> {
         let desired = self.desired_keys();
-        let replacements: BTreeSet<&str> =
-            desired.iter().filter_map(ObjectKey::without_hash).collect();
+        let granted: BTreeSet<ObjectKey> =
+            self.rendering.granted.iter().map(ObjectKey::of).collect();
+        let replacements: BTreeSet<&str> = desired
+            .union(&granted)
+            .filter_map(ObjectKey::without_hash)
+            .collect();
         let is_deleted = |key: &ObjectKey| {
             self.spec.prunes() || (key.without_hash()).is_some_and(|it| replacements.contains(it))
         };
@@ -247,7 +293,16 @@ impl<'a> ClusterSync<'a> {
         Ok(Some(workload.dynamic(Resource::NAMESPACE.dynamic(), None)))
     }
 
-    async fn write_namespaces(&self, environment: &Environment) -> Result<()> {
+    async fn write_namespaces(&mut self, environment: &Environment) -> Result<()> {
+        if self.site.platform != Platform::Rancher
+            && let Some(identity) = self
+                .task
+                .wanted_cluster()
+                .and_then(|it| it.identity.as_ref())
+        {
+            return namespaces::ensure(environment, &identity.id, &self.claim, &mut self.rendering)
+                .await;
+        }
         let Some(api) = self.namespace_api(environment).await? else {
             return Ok(());
         };
@@ -266,9 +321,10 @@ impl<'a> ClusterSync<'a> {
         let name = &namespace.name;
         let live = api.get(name).await?;
         if let Some(live) = &live {
-            let project = live.annotations().get(namespace.project_annotation);
-            let is_in_other_project =
-                project.is_some_and(|project| !project.is_empty() && *project != namespace.project);
+            let project = live.annotations().get(PROJECT_ANNOTATION);
+            let is_in_other_project = project.is_some_and(|project| {
+                !project.is_empty() && Some(project) != namespace.project.as_ref()
+            });
             let key = ObjectKey::new(Resource::NAMESPACE, None, name);
             if is_in_other_project && !self.claim.owns(&key, live) {
                 let message = format!("namespace `{name}` is in another project");

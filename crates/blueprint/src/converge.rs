@@ -13,6 +13,8 @@ use crate::ownership::{self, ListedCluster, Listings, Plan, Task};
 use crate::preview::Change;
 use crate::rollout::{Hold, Progress};
 use crate::selection::Selection;
+use crate::sharing::Shares;
+use crate::site_wide;
 use crate::sites::with_timeout;
 use crate::snapshot::Snapshot;
 use crate::status::{self, ClusterState, ClusterStatus};
@@ -70,7 +72,7 @@ pub(crate) async fn converge(
     };
     let Plan {
         inventory,
-        tasks,
+        mut tasks,
         undecided,
     } = ownership::plan(&inventory, listings, |site, cluster| {
         selection.wants(site, cluster)
@@ -92,7 +94,14 @@ pub(crate) async fn converge(
         round.report_undecided(&undecided);
     }
 
-    let syncs = round.prepare(&blueprint.name, tasks);
+    let (sites, selection) = (&environment.sites, &round.selection);
+    let shares = Shares::of(&tasks, sites, listings, selection.spec, &mut round.report);
+    let site_wide = site_wide::tasks(sites, listings, selection, &mut round.report).await;
+    // These come first, since the clusters' bindings may name their role templates.
+    tasks.splice(..0, site_wide);
+
+    let mut syncs = round.prepare(&blueprint.name, tasks);
+    shares.assign(&mut syncs);
     let mut rendered = render_all(syncs, &round.report.inventory).await;
     recall_faults(&mut rendered, blueprint.last_states());
     // Once a spec has reached every cluster, a new cluster or a repair need not wait for a turn.
@@ -181,22 +190,28 @@ async fn apply_all<'a>(
     rendered: Vec<Rendered<'a>>,
     inventory: &Inventory,
 ) -> Vec<Finished<'a>> {
-    let writes = stream::iter(rendered).map(|Rendered { sync, mut result }| async move {
-        let recorded = inventory.objects(sync.task.site, &sync.task.key);
-        let mut recorded = recorded.cloned().unwrap_or_default();
-        let mut changes = Vec::new();
-        if result.is_ok() && scene.is_dry_run {
-            result = with_timeout(sync.preview(scene.environment, &recorded, &mut changes)).await;
-        } else if result.is_ok() {
-            result = with_timeout(sync.apply(scene.environment, &mut recorded)).await;
-        }
-        Finished {
-            sync,
-            result,
-            recorded,
-            changes,
-        }
-    });
+    let writes = stream::iter(rendered).map(
+        |Rendered {
+             mut sync,
+             mut result,
+         }| async move {
+            let recorded = inventory.objects(sync.task.site, &sync.task.key);
+            let mut recorded = recorded.cloned().unwrap_or_default();
+            let mut changes = Vec::new();
+            if result.is_ok() && scene.is_dry_run {
+                result =
+                    with_timeout(sync.preview(scene.environment, &recorded, &mut changes)).await;
+            } else if result.is_ok() {
+                result = with_timeout(sync.apply(scene.environment, &mut recorded)).await;
+            }
+            Finished {
+                sync,
+                result,
+                recorded,
+                changes,
+            }
+        },
+    );
     let results = writes.buffered(CLUSTERS_AT_ONCE).boxed();
     results.collect().await
 }
@@ -283,6 +298,7 @@ impl<'a> Round<'a> {
 
         for Rendered { sync, .. } in rendered {
             if sync.task.cluster.is_none()
+                && !sync.task.is_wanted
                 && let Some(desired) = desired_by_site.get(sync.task.site)
             {
                 let recorded = inventory.objects_mut(sync.task.site, &sync.task.key);

@@ -21,15 +21,19 @@ mod config;
 mod controller;
 mod converge;
 mod doctor;
+mod duplicates;
 mod environment;
 mod inventory;
 mod kind;
+mod namespaces;
 // Public only for the simulation.
 #[doc(hidden)]
 pub mod ownership;
 mod preview;
 mod rollout;
 mod selection;
+mod sharing;
+mod site_wide;
 mod sites;
 mod snapshot;
 mod status;

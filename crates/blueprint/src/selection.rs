@@ -1,5 +1,7 @@
 //! Checks a Blueprint's spec against the config, and says which clusters it selects.
 
+use rollcall_adapters::Platform;
+use rollcall_adapters::blueprint::Policies;
 use rollcall_core::Selector;
 
 use crate::addons::in_order;
@@ -42,6 +44,7 @@ impl<'a> Selection<'a> {
                 Some(selector.map_err(|error| format!("clusterSelector: {error}"))?);
             selection.check_platforms()?;
             selection.check_engine()?;
+            selection.check_declaration()?;
             selection.check_addons()?;
             let waves = spec.rollout.as_ref().map(Rollout::check).transpose();
             selection.waves = waves.map_err(|error| format!("rollout: {error}"))?;
@@ -80,6 +83,28 @@ impl<'a> Selection<'a> {
         let of_addons = addons.iter().filter_map(|addon| addon.metadata.as_ref());
         let mut all = self.spec.common_metadata.iter().chain(of_addons);
         all.try_for_each(|it| it.validate().map_err(|error| format!("metadata: {error}")))
+    }
+
+    fn check_declaration(&self) -> Result<(), String> {
+        let mut has_rancher = false;
+        for site in self.sites.iter() {
+            if self.spec.includes_platform(&site.id) {
+                site.renderer.check(&self.spec.declaration())?;
+                has_rancher |= site.platform == Platform::Rancher;
+            }
+        }
+        match &self.spec.policies {
+            Some(policies) => policies.check(self.spec.addons.iter().flatten(), has_rancher),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the site is to have the objects that belong to no cluster.
+    pub(crate) fn wants_site_wide(&self, site: &str) -> bool {
+        let policies = self.spec.policies.as_ref();
+        self.selector.is_some()
+            && self.includes_site(site)
+            && policies.is_some_and(Policies::need_rancher)
     }
 
     pub(crate) fn includes_site(&self, name: &str) -> bool {

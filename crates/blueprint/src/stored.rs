@@ -70,7 +70,11 @@ impl<'a> BlueprintHandle<'a> {
             saved_inventory: status.inventory.take().unwrap_or_default(),
             saved_summary: status,
         };
-        (handle, blueprint.spec)
+        let mut spec = blueprint.spec;
+        if let StoredSpec::Valid(spec) = &mut spec {
+            spec.add_policy_addon();
+        }
+        (handle, spec)
     }
 
     pub(crate) fn is_deleting(&self) -> bool {

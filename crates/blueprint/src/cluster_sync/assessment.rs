@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::core::DynamicObject;
+use rollcall_adapters::Platform;
 use rollcall_adapters::blueprint::{DesiredObject, Health};
 use rollcall_clients::kubernetes::Resource;
 use rollcall_core::{Problem, Reason, Result};
@@ -12,6 +13,7 @@ use crate::addons::{AddonState, hold_dependents};
 use crate::apply::drift;
 use crate::environment::Environment;
 use crate::inventory::ObjectKey;
+use crate::namespaces::CONTACT_TIME_LIMIT;
 use crate::preview::{Change, FieldChange, differences};
 use crate::rollout::{Hold, Progress};
 
@@ -21,8 +23,11 @@ impl<'a> ClusterSync<'a> {
     pub(crate) async fn assess(&mut self, recorded: &BTreeSet<ObjectKey>) -> Result<()> {
         for object in &self.rendering.objects {
             let seen = self.snapshot.get(self.site, &object.reference).await?;
-            let is_current =
-                (seen.as_ref()).is_some_and(|it| self.manifest(object).is_met_by(&it.object));
+            let is_current = seen.as_ref().is_some_and(|it| {
+                let body = object.body_for(Some(&it.object));
+                self.manifest(&object.reference, &body)
+                    .is_met_by(&it.object)
+            });
             self.seen.push((seen, is_current));
         }
         for addon in &mut self.addons {
@@ -45,7 +50,8 @@ impl<'a> ClusterSync<'a> {
     pub(crate) fn progress(&self, is_assessed: bool) -> Option<Progress<'a>> {
         let cluster = self.task.wanted_cluster()?;
         let engine = self.spec.engine.as_deref();
-        if engine.is_some() && engine != self.site.renderer.engine() && !self.loses_addon {
+        let is_anothers = engine.is_some() && engine != self.site.renderer.engine();
+        if (is_anothers || self.share.leaves_addons) && !self.loses_addon {
             return None;
         }
         if !is_assessed {
@@ -127,7 +133,7 @@ impl<'a> ClusterSync<'a> {
                     Err(Reason::RequestRefused.because(format!("{key} exists, and is another's")));
                 continue;
             }
-            let fields = differences(live, &object.body);
+            let fields = differences(live, &object.body_for(live));
             changes.push(self.change(&key, action_on(live), self.why_held(index), fields));
         }
         for (key, object, is_deleted) in self.unwanted(recorded) {
@@ -138,6 +144,22 @@ impl<'a> ClusterSync<'a> {
                 changes.push(self.change(&key, "delete", held, Vec::new()));
             }
         }
+        let namespaces = self.preview_namespaces(environment, changes);
+        if self.site.platform == Platform::Rancher {
+            return outcome.and(namespaces.await);
+        }
+        // As in a pass, only Rancher's clusters must be within reach.
+        match tokio::time::timeout(CONTACT_TIME_LIMIT, namespaces).await {
+            Ok(Err(problem)) if problem.reason == Reason::Forbidden => Err(problem),
+            _ => outcome,
+        }
+    }
+
+    async fn preview_namespaces(
+        &self,
+        environment: &Environment,
+        changes: &mut Vec<Change>,
+    ) -> Result<()> {
         if let Some(api) = self.namespace_api(environment).await? {
             for namespace in &self.rendering.namespaces {
                 let live = api.get(&namespace.name).await?;
@@ -151,7 +173,7 @@ impl<'a> ClusterSync<'a> {
                 }
             }
         }
-        outcome
+        Ok(())
     }
 
     fn change(

@@ -1,5 +1,6 @@
 //! Blueprints, on a real API server.
 
+mod admission;
 mod apply;
 mod chart;
 mod controller;
@@ -7,9 +8,12 @@ mod dry_run;
 mod fleet_of_clusters;
 mod health;
 pub(crate) mod hub;
+mod namespaces;
 mod ownership;
+mod policies;
 mod pruning;
 mod rancher;
+mod rancher_fleet;
 mod rendering;
 mod rollout;
 mod validation;
