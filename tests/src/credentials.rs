@@ -53,8 +53,12 @@ impl Authority {
 
     /// A certificate for 127.0.0.1, good for a server or a client, and its key.
     pub fn issue(&self) -> (rcgen::Certificate, KeyPair) {
+        self.issue_for("127.0.0.1")
+    }
+
+    pub fn issue_for(&self, name: &str) -> (rcgen::Certificate, KeyPair) {
         let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        let params = CertificateParams::new([name.to_owned()]).unwrap();
         let certificate = params.signed_by(&key, &self.0).unwrap();
         (certificate, key)
     }

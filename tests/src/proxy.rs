@@ -174,6 +174,14 @@ impl Proxy {
         }
     }
 
+    /// A further way in, whose certificate is for `name` and not for its address.
+    pub async fn under_name(&self, name: &str) -> Server {
+        let authority = crate::credentials::Authority::default();
+        let config = crate::server::tls_config_for(&authority, name);
+        let router = Router::new().fallback(pass).with_state(self.shared.clone());
+        Server::tls_with(router, config, authority.pem()).await
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         self.shared.calls.lock().unwrap().clone()
     }

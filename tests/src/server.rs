@@ -71,7 +71,11 @@ impl Server {
 
 /// Serves 127.0.0.1 under this authority.
 pub(crate) fn tls_config(authority: &Authority) -> rustls::ServerConfig {
-    let (certificate, key) = authority.issue();
+    tls_config_for(authority, "127.0.0.1")
+}
+
+pub(crate) fn tls_config_for(authority: &Authority, name: &str) -> rustls::ServerConfig {
+    let (certificate, key) = authority.issue_for(name);
     let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
     let config = rustls::ServerConfig::builder_with_provider(Arc::new(
         rustls::crypto::aws_lc_rs::default_provider(),

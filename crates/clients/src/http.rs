@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::failure::{CALL_TIMEOUT, CONNECT_TIMEOUT, cause, of_status};
 use crate::limits::{self, Buffer, Excess, ParseError, ReplyLimits};
-use crate::{Cached, Context, SecretRef, SecretSetting};
+use crate::{Cached, Context, SecretRef, SecretSetting, TlsSettings, tls};
 
 const UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -53,11 +53,40 @@ impl ServiceConfig {
     }
 }
 
+// All the keys of a service in the config.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ServiceSettings {
+    #[serde(flatten)]
+    pub(crate) config: ServiceConfig,
+    #[serde(flatten)]
+    pub(crate) tls: TlsSettings,
+}
+
+impl ServiceSettings {
+    /// Checks the rules that a schema cannot state.
+    pub fn validate(&self) -> Result<(), Fault> {
+        self.tls.validate(self.config.ca.is_some())
+    }
+
+    /// As [`Self::validate`], for a service that cannot be used without a token.
+    pub fn validate_with_token(&self) -> Result<(), Fault> {
+        self.config.require_token()?;
+        self.validate()
+    }
+
+    /// `api_path` is what each call adds to the URL, and so is taken off the URL's end.
+    pub fn client(&self, api_path: &str, context: &Context) -> Service {
+        Service::new(&self.config.without_suffix(api_path), context).with_tls(&self.tls)
+    }
+}
+
 /// A client that follows no redirect and makes no retries.
 pub struct Service {
     url: ServiceUrl,
     token: Option<SecretSetting>,
     ca: Option<SecretSetting>,
+    /// `None` for a service whose address is not from the config.
+    tls: Option<TlsSettings>,
     client: Cached<reqwest::Client>,
 }
 
@@ -178,7 +207,15 @@ impl Service {
             url: config.url.clone(),
             token: setting(&config.token),
             ca: setting(&config.ca),
+            tls: None,
             client: Cached::default(),
+        }
+    }
+
+    pub(crate) fn with_tls(self, tls: &TlsSettings) -> Self {
+        Self {
+            tls: Some(tls.clone()),
+            ..self
         }
     }
 
@@ -208,7 +245,18 @@ impl Service {
                 cause(&error.without_url())
             ))
         };
-        let mut response = builder.send().await.map_err(failed)?;
+        let mut response = match builder.send().await {
+            Ok(response) => response,
+            Err(error) if self.tls.is_some() && tls::is_about_certificate(&error) => {
+                // The CA may have been replaced along with the server's certificate.
+                if let Some(ca) = &self.ca {
+                    ca.forget().await;
+                    self.client.forget().await;
+                }
+                return Err(failed(error).with_remedy(tls::CERTIFICATE_REMEDY));
+            }
+            Err(error) => return Err(failed(error)),
+        };
         let is_success = response.status().is_success();
         let limits = if is_success {
             ReplyLimits::SERVICE
@@ -273,14 +321,26 @@ impl Service {
             .user_agent(concat!("rollcall/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(CALL_TIMEOUT);
-        if let Some(ca) = &self.ca {
-            let ca = Certificates::parse(ca.get().await?.expose().as_bytes());
-            let ca = ca.ok_or_else(|| unusable("`ca` holds no PEM certificate".into()))?;
-            let roots = reqwest::Certificate::from_pem_bundle(ca.pem().as_bytes());
-            builder = builder.tls_certs_only(roots.map_err(|error| unusable(cause(&error)))?);
-        } else if self.url.to_string().starts_with("http:") {
+        let ca = match &self.ca {
+            Some(ca) => {
+                let ca = Certificates::parse(ca.get().await?.expose().as_bytes());
+                Some(ca.ok_or_else(|| unusable("`ca` holds no PEM certificate".into()))?)
+            }
+            None => None,
+        };
+        let settings = self.tls.as_ref();
+        if self.url.to_string().starts_with("http:") {
             // Loopback needs no roots, and its plain text must not go to a proxy.
             builder = builder.tls_certs_only([]).no_proxy();
+        } else if settings.is_some_and(TlsSettings::is_insecure) {
+            builder = builder.tls_danger_accept_invalid_certs(true);
+        } else if let Some(name) = settings.and_then(TlsSettings::server_name) {
+            let config = tls::expecting_name(name, ca.as_ref());
+            builder = builder
+                .tls_backend_preconfigured(config.map_err(|error| unusable(cause(&*error)))?);
+        } else if let Some(ca) = &ca {
+            let roots = reqwest::Certificate::from_pem_bundle(ca.pem().as_bytes());
+            builder = builder.tls_certs_only(roots.map_err(|error| unusable(cause(&error)))?);
         }
         builder.build().map_err(|error| unusable(cause(&error)))
     }

@@ -16,6 +16,7 @@ mod probe;
 pub mod retry;
 mod secret;
 pub mod terraform_cloud;
+mod tls;
 mod token_support;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,10 +24,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use cache::Cached;
 pub use context::{Cloud, Context, EksCluster, NoCloud};
 pub use failure::{cause, io_problem};
-pub use http::{Reply, Request, Service, ServiceConfig, escape};
+pub use http::{Reply, Request, Service, ServiceConfig, ServiceSettings, escape};
 pub use path::resolve_path;
 pub use probe::{completes_handshake, probe};
 pub use secret::{SecretRef, SecretSetting};
+pub use tls::TlsSettings;
 pub use token_support::takes_service_account_tokens;
 
 /// Locks a cache or a counter, which stays usable whatever a panicking holder left undone.

@@ -77,7 +77,7 @@ reasons! {
         OutOfTime "out-of-time" "Raise the function's timeout, or lower the batch size."
         OutputsPending "outputs-pending" "Wait for Terraform Cloud to process the state."
         ClusterUnreachable "cluster-unreachable" "Check the path to the cluster's API server, and its credential."
-        ImportPending "import-pending" "Wait for Rancher."
+        ImportPending "import-pending" "Wait for the platform."
         Panicked "panicked" "Report the bug, with the panic's lines from the log."
     }
     Wait {
@@ -151,6 +151,9 @@ reasons! {
         ContextPassedOver "context-passed-over" "Keep only the cluster's own context: `kubectl config view --minify --flatten --context NAME`."
         CredentialMayExpire "credential-may-expire" "Set `auth: service-account` on the target, or supply a ServiceAccount's token."
         LoginReplaced "login-replaced" "Set the target's `azure.loginMethod` and `azure.environment` to what Argo CD is to use."
+        LabelsLost "labels-lost" "Set them again. To keep them, let rollcall's token `patch` `clusters.cluster.karpor.io`, or set `api: kubernetes` on the target."
+        LoginAssumed "login-assumed" "Set the target's `concierge` and `supervisor`; or make both reachable and delete the login, which the next sweep makes anew."
+        PathPartlyUsed "path-partly-used" "Nothing needs doing for search. For the proxy, give the cluster an address without a path."
         MappingUnused "mapping-unused" "Correct the source's `outputs`, or say in its `workspaces` which origins it is for."
     }
 }

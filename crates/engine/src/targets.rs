@@ -9,7 +9,7 @@ use rollcall_adapters::{
     pinniped, rancher,
 };
 use rollcall_clients::Context;
-use rollcall_clients::kkp::KkpConfig;
+use rollcall_clients::kkp::KkpSettings;
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Auth, TargetPolicy};
 use rollcall_reconciler::Target;
@@ -51,7 +51,7 @@ targets! {
     /// KubeVela's cluster gateway.
     Kubevela(kubevela::KubeVelaConfig),
     /// The external clusters of a project in KKP, the Kubermatic Kubernetes Platform.
-    Kkp(KkpConfig),
+    Kkp(KkpSettings),
     /// The multicluster inventory.
     ClusterProfile(cluster_profile::ClusterProfileConfig),
     /// Login kubeconfigs for people.

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use rollcall_core::plan::Render;
 use rollcall_core::{
-    ClusterId, Endpoint, Entry, Finding, Mark, Registration, Result, is_same_server,
+    ClusterId, Endpoint, Entry, Finding, Mark, Problem, Registration, Result, is_same_server,
 };
 
 /// A platform in which clusters are registered. Ownership, retries and order are the engine's business.
@@ -27,6 +27,26 @@ pub trait Target: Render {
 
     /// Creates, or updates `previous`. Fails with a conflict if the target is no longer as it was read.
     async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()>;
+
+    /// As [`Self::write`], for a target that may have something to say of a write that succeeded.
+    async fn write_with_notice(
+        &self,
+        registration: &Registration,
+        previous: Option<&Entry>,
+    ) -> Result<Option<Problem>> {
+        self.write(registration, previous).await?;
+        Ok(None)
+    }
+
+    /// Where the cluster's entry was last seen, if the platform makes its handles up and only a
+    /// listing would lead there again. The cluster's record keeps it. It makes no call.
+    fn handle_to_keep(&self, _query: &Query) -> Option<String> {
+        None
+    }
+
+    /// Hands back what [`Self::handle_to_keep`] gave, before a read. It is only a hint: the entry's
+    /// mark says whose it is.
+    fn recall_handle(&self, _query: &Query, _kept: &str) {}
 
     /// Whether the next write does all that one left undone which was cut short, the search for a
     /// rival of a new entry included. If not, rollcall waits for each write until its timeout.

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rollcall_clients::kkp::{Kkp, KkpConfig};
-use rollcall_clients::{Cloud, Context, EksCluster, NoCloud, SecretRef, ServiceConfig};
+use rollcall_clients::kkp::{Kkp, KkpConfig, KkpSettings};
+use rollcall_clients::{
+    Cloud, Context, EksCluster, NoCloud, SecretRef, ServiceConfig, TlsSettings,
+};
 use rollcall_core::{Access, Secret, ServiceUrl, TargetId, document};
 use rollcall_engine::Target;
 use rollcall_engine::targets::TargetConfig;
@@ -65,6 +67,18 @@ pub(crate) const ATTRIBUTES: &[Attribute] = &[
         Optional,
         "PEM certificates to trust.",
     ),
+    Attribute::new(
+        "kkp_tls_server_name",
+        Type::String,
+        Optional,
+        "The name that KKP's certificate must have.",
+    ),
+    Attribute::new(
+        "kkp_insecure",
+        Type::Bool,
+        Optional,
+        "Accept any certificate from KKP.",
+    ),
 ];
 
 /// The settings of a target that refer to a secret. The provider block may hold the value instead.
@@ -83,6 +97,8 @@ pub(crate) struct ProviderBlock {
     kkp_url: Field<String>,
     kkp_token: Field<String>,
     kkp_ca: Field<String>,
+    kkp_tls_server_name: Field<String>,
+    kkp_insecure: Field<bool>,
 }
 
 impl ProviderBlock {
@@ -90,7 +106,25 @@ impl ProviderBlock {
     pub(crate) fn validate(&self) -> Result {
         parse_url("karpor_url", &self.karpor_url)?;
         parse_url("kkp_url", &self.kkp_url)?;
+        self.kkp_tls()?;
         Ok(())
+    }
+
+    fn kkp_tls(&self) -> Result<TlsSettings> {
+        let name = self.kkp_tls_server_name.given();
+        let is_insecure = self.kkp_insecure.known() == Some(&true);
+        let tls = TlsSettings::new(name.map(str::to_owned), is_insecure);
+        match tls.validate(self.kkp_ca.given().is_some()) {
+            Ok(()) => Ok(tls),
+            Err(_) if is_insecure => Err(Diagnostic::invalid(
+                "kkp_insecure",
+                "It cannot go with `kkp_ca` or `kkp_tls_server_name`.",
+            )),
+            Err(_) => Err(Diagnostic::invalid(
+                "kkp_tls_server_name",
+                "It must be a DNS name or an IP address, with no scheme or port.",
+            )),
+        }
     }
 
     fn fill_from_environment(&mut self) {
@@ -273,6 +307,7 @@ pub(crate) struct Settings {
     pub instance: String,
     targets: Vec<ConfiguredTarget>,
     kkp: Option<ServiceConfig>,
+    kkp_tls: TlsSettings,
     context: Context,
 }
 
@@ -307,6 +342,7 @@ impl Settings {
             instance: format!("{}.terraform", config.instance),
             targets,
             kkp: block.kkp()?,
+            kkp_tls: block.kkp_tls()?,
             context,
         })
     }
@@ -339,6 +375,6 @@ impl Settings {
             service: service.clone(),
             project: project.into(),
         };
-        Ok(Kkp::new(&config, &self.context))
+        Ok(KkpSettings::new(config, self.kkp_tls.clone()).client(&self.context))
     }
 }

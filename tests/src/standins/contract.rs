@@ -16,6 +16,10 @@ impl Contract {
 
     /// Says how the call departs from the description, if it does.
     pub(crate) fn breach(&self, call: &Call) -> Option<String> {
+        // Karpor's description leaves out its Kubernetes-style API.
+        if call.path.starts_with("/apis/cluster.karpor.io/") {
+            return None;
+        }
         let Some(operation) = self.operation(call) else {
             return Some("no such operation".into());
         };

@@ -17,6 +17,8 @@ use crate::{unique, upstream};
 pub struct Karpor {
     pub clusters: BTreeMap<String, Value>,
     pub read_only: bool,
+    /// RBAC is on, and the token has only `karpor-admin`, which is for the REST API.
+    pub is_rest_only: bool,
     /// How often a cluster's documents were dropped and indexed again.
     pub reindexed: usize,
     version: u64,
@@ -103,6 +105,27 @@ impl Karpor {
         Ok(self.store(name, cluster))
     }
 
+    /// The Kubernetes-style API, which read-only mode does not cover.
+    fn patch(&mut self, name: &str, call: &Call) -> Response {
+        let refusal = |code| reply(code, json!({"kind": "Status", "code": code}));
+        if self.is_rest_only {
+            return refusal(403);
+        }
+        if call.header("content-type") != "application/merge-patch+json" {
+            return refusal(415);
+        }
+        let Some(before) = self.clusters.get(name).cloned() else {
+            return refusal(404);
+        };
+        let mut cluster = before.clone();
+        json_patch::merge(&mut cluster, &call.json());
+        if cluster.uid() != before.uid() {
+            return refusal(409);
+        }
+        self.reindexed += usize::from(cluster["spec"]["access"] != before["spec"]["access"]);
+        reply(200, self.store(name, cluster))
+    }
+
     fn store(&mut self, name: &str, mut cluster: Value) -> Value {
         self.version += 1;
         cluster["metadata"]["resourceVersion"] = self.version.to_string().into();
@@ -163,6 +186,9 @@ impl Service for Karpor {
                     500,
                     json!({"success": false, "message": "unsupported media type"}),
                 );
+            }
+            ("PATCH", ["apis", "cluster.karpor.io", "v1beta1", "clusters", name]) => {
+                return self.patch(name, call);
             }
             ("GET", ["rest-api", "v1", "clusters"]) => {
                 Ok(json!({"items": self.clusters.values().map(masked).collect::<Vec<_>>()}))

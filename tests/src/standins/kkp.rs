@@ -1,6 +1,6 @@
 //! KKP's REST API for the project `project1`, as of 2.31.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use axum::response::{IntoResponse, Response};
@@ -27,6 +27,10 @@ pub struct Kkp {
     pub seed_dies_at_deletion: bool,
     pub token_is_viewers: bool,
     pub imports_are_unreachable: bool,
+    /// The ids of the imports whose cluster swallows every call.
+    pub dead: BTreeSet<String>,
+    /// How many more calls about one import get a 403, as they do until its role bindings exist.
+    pub refusals: usize,
     /// Calls that could make, change or destroy a real cluster.
     pub dangerous_calls: usize,
     /// The next create answers 500, after it has made the cluster.
@@ -78,6 +82,7 @@ impl Kkp {
         let cluster = json!({
             "id": id,
             "name": name,
+            "creationTimestamp": format!("{:.0}", jiff::Timestamp::now()),
             "labels": {"is-imported": "true"},
             "cloud": {"bringYourOwn": {}},
             "status": {"state": "Provisioning"},
@@ -106,6 +111,10 @@ impl Kkp {
                     .map(|(cluster, _)| cluster.clone())
                     .collect(),
             ),
+            _ if self.refusals > 0 => {
+                self.refusals -= 1;
+                failure(403, "forbidden")
+            }
             (_, [id, rest @ ..], config) => match (method, rest, self.external.get_mut(*id)) {
                 (.., None) => failure(403, "forbidden"),
                 ("DELETE", ..) => {
@@ -243,6 +252,17 @@ impl Service for Kkp {
                 }
             }
             _ => failure(404, "not found"),
+        }
+    }
+
+    /// `ListEndpoint` and `GetEndpoint` ask each cluster that they show for its version.
+    fn stalls(&self, call: &Call) -> bool {
+        route!(call => route);
+        let is_dead = |id: &str| self.dead.contains(id) && self.external.contains_key(id);
+        match route {
+            ("GET", [.., "kubernetes", "clusters"]) => self.dead.iter().any(|id| is_dead(id)),
+            ("GET", [.., "kubernetes", "clusters", id]) => is_dead(id),
+            _ => false,
         }
     }
 

@@ -30,6 +30,11 @@ pub trait Service: Default + Send + 'static {
     /// `is_known` says whether the call carries the right bearer token.
     fn answer(&mut self, call: &Call, is_known: bool) -> Response;
 
+    /// Whether the call waits for a dead cluster, and so gets no answer.
+    fn stalls(&self, _call: &Call) -> bool {
+        false
+    }
+
     /// The description that requests must keep to, if one is at hand.
     fn contract() -> Option<&'static Contract> {
         None
@@ -54,6 +59,9 @@ impl<S: Service> StandIn<S> {
             if let Some(breach) = S::contract().and_then(|contract| contract.breach(&call)) {
                 eprintln!("{} breaks the contract: {breach}", call.summary());
                 return StatusCode::IM_A_TEAPOT.into_response();
+            }
+            if shared.lock().unwrap().stalls(&call) {
+                std::future::pending::<()>().await;
             }
             shared
                 .lock()

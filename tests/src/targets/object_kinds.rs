@@ -164,7 +164,11 @@ pub(super) async fn cluster_profile() -> Objects {
         .await;
     let kind = Kind {
         resource: PROFILE,
-        config: |objects, install| objects.connected(install, "cluster-profile"),
+        config: |objects, install| {
+            let mut config = objects.connected(install, "cluster-profile");
+            config["probe"] = false.into();
+            config
+        },
         suffix: "",
         read: |profile, _| {
             Some(held(
@@ -193,6 +197,8 @@ pub(super) async fn pinniped() -> Objects {
             let mut config = objects.connected(install, "pinniped");
             config["issuer"] = "https://127.0.0.1:1/issuer".into();
             config["authenticator"] = "supervisor".into();
+            config["supervisor"] = true.into();
+            config["concierge"] = "token-credential-request".into();
             config
         },
         suffix: "-pinniped",

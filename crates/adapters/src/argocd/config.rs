@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rollcall_clients::kubernetes::{Connection, Kube};
-use rollcall_clients::{Context, Service, ServiceConfig};
+use rollcall_clients::{Context, ServiceSettings};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::TargetPolicy;
 use rollcall_reconciler::Target;
@@ -54,14 +54,14 @@ impl Settings for SecretsConfig {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ApiConfig {
     #[serde(flatten)]
-    service: ServiceConfig,
+    service: ServiceSettings,
     #[serde(flatten)]
     cluster: ClusterSettings,
 }
 
 impl Settings for ApiConfig {
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
-        self.service.require_token()?;
+        self.service.validate_with_token()?;
         self.cluster.validate()
     }
 
@@ -70,7 +70,7 @@ impl Settings for ApiConfig {
     }
 
     fn build_with_timeout(&self, context: &Context, timeout: Duration) -> Arc<dyn Target> {
-        let service = Service::new(&self.service.without_suffix("/api/v1"), context);
+        let service = self.service.client("/api/v1", context);
         let api = ClusterApi::new(service, self.cluster.clone());
         Arc::new(Remote::dialing(api, timeout))
     }

@@ -25,6 +25,8 @@ pub struct ClusterProfileConfig {
     namespace: Option<String>,
     /// The name by which consumers choose their login plugin. Default: rollcall.
     access_provider: Option<String>,
+    /// Ask each cluster for its health and its version. Default: true.
+    probe: Option<bool>,
 }
 
 impl Settings for ClusterProfileConfig {
@@ -39,6 +41,8 @@ impl Settings for ClusterProfileConfig {
         let profiles = kube.dynamic(CLUSTER_PROFILE.dynamic(), Some(namespace));
         let layout = Inventory {
             provider_name: provider_name.to_owned(),
+            probes: self.probe.unwrap_or(true),
+            context: context.clone(),
         };
         Arc::new(Objects::new(profiles, layout))
     }

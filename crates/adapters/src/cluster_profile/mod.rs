@@ -2,6 +2,8 @@
 //! credential.
 
 mod config;
+mod health;
+mod status;
 mod target;
 mod wire;
 

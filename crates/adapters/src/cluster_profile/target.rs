@@ -1,29 +1,80 @@
 //! An entry as a ClusterProfile, with the cluster's endpoint as one of its access providers.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use kube::ResourceExt;
+use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Api, Resource};
 use rollcall_core::names::{fingerprint, object_name};
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Registration, Result, kubeconfig};
 use serde_json::{Map, Value, json};
 
+use super::health::{Health, PATIENCE, Probe};
+use super::status::{self, Shown};
 use super::wire::{AccessProvider, CLUSTER_PROFILE, ClusterProfile};
 use crate::common::endpoint;
-use crate::common::objects::{Hooks, Layout, Parsed, require_identity};
+use crate::common::objects::{Hooks, Layout, Parsed, for_each_entry, require_identity};
 
 /// How we name ourselves as a profile's cluster manager.
 const MANAGER: &str = "rollcall";
 /// The annotation that names the access provider that we wrote, so that it can be removed when the
 /// config names another. Profiles of format 1 lack it.
 const WRITTEN_PROVIDER: &str = "rollcall.dev/access-provider";
+/// What one read waits for a cluster that did not answer last time. It is below the second after
+/// which a read counts as overdue.
+const BRIEF_PATIENCE: Duration = Duration::from_millis(800);
+const PROBES_AT_ONCE: usize = 64;
+/// How long one listing goes on probing.
+const PROBING_TIME: Duration = Duration::from_secs(20);
 
 pub(super) struct Inventory {
     /// The name of our access provider.
     pub provider_name: String,
+    pub probes: bool,
+    pub context: Context,
 }
 
 impl Inventory {
+    /// Whether the profile's health and version are as a write would leave them. A read has no
+    /// credential, so it asks as anybody could. `if_silent` is its patience with a cluster that is
+    /// shown as not answering.
+    async fn is_current(
+        &self,
+        profile: &ClusterProfile,
+        entry: &Entry,
+        if_silent: Duration,
+    ) -> bool {
+        // Any other profile is somebody else's, or is about to be written anyway.
+        let mark = entry.mark.as_ref();
+        let Some(mark) = mark.filter(|mark| mark.target.is_some() && entry.is_intact()) else {
+            return true;
+        };
+        let health = match status::shown(profile) {
+            Shown::Foreign => return true,
+            Shown::Missing => return false,
+            Shown::Ours(health) => health,
+        };
+        if self.probes == (health == Health::NotProbed) {
+            return false;
+        }
+        // A profile lacks the login that a proxy may need.
+        let provider = self
+            .own_provider(profile)
+            .filter(|_| self.probes && !mark.proxied);
+        let Some(endpoint) = provider.and_then(|ours| endpoint::of_cluster(&ours.cluster)) else {
+            return true;
+        };
+        let patience = match health {
+            Health::Unanswered => if_silent,
+            _ => PATIENCE,
+        };
+        let probe = Probe::anonymous(&endpoint, patience).await;
+        !status::is_outdated(profile, health, &probe)
+    }
+
     /// The access provider that we wrote last, under its present name or its former one.
     fn own_provider<'a>(&self, profile: &'a ClusterProfile) -> Option<&'a AccessProvider> {
         provider_named(profile, &self.provider_name)
@@ -162,6 +213,40 @@ impl Layout for Inventory {
 
 #[async_trait]
 impl Hooks for Inventory {
+    async fn after_read(
+        &self,
+        _: &Api<ClusterProfile>,
+        profile: &ClusterProfile,
+        entry: Entry,
+    ) -> Result<Entry> {
+        let is_current = self.is_current(profile, &entry, BRIEF_PATIENCE).await;
+        Ok(entry.unfinished_unless(is_current))
+    }
+
+    /// Clusters that do not answer must not fail the listing, so probing ends in time. The order is
+    /// random, so that each cluster has its turn in some sweep.
+    async fn list(&self, api: &Api<ClusterProfile>) -> Result<Vec<Entry>> {
+        let mut listed = Vec::new();
+        for_each_entry(self, api, |profile, entry| {
+            listed.push((profile.clone(), entry))
+        })
+        .await?;
+        let mut order = Vec::from_iter(0..listed.len());
+        fastrand::shuffle(&mut order);
+        let all = &listed;
+        let checks: Vec<(usize, bool)> = stream::iter(order)
+            .map(|at| async move { (at, self.is_current(&all[at].0, &all[at].1, PATIENCE).await) })
+            .buffer_unordered(PROBES_AT_ONCE)
+            .take_until(tokio::time::sleep(PROBING_TIME))
+            .collect()
+            .await;
+        let mut entries = Vec::from_iter(listed.into_iter().map(|(_, entry)| entry));
+        for (at, is_current) in checks {
+            entries[at] = std::mem::take(&mut entries[at]).unfinished_unless(is_current);
+        }
+        Ok(entries)
+    }
+
     async fn endpoint(
         &self,
         _: &Api<ClusterProfile>,
@@ -182,10 +267,21 @@ impl Hooks for Inventory {
         let name = profile.name_any();
         let mut version = profile.resource_version();
         let wanted = self.wanted_providers(profile, &registration.endpoint);
+        let mut changes = match status::shown(profile) {
+            Shown::Foreign => Map::new(),
+            _ if self.probes => status::changes(
+                profile,
+                &Probe::for_write(registration, &self.context).await,
+            ),
+            _ => status::changes(profile, &Probe::only(Health::NotProbed)),
+        };
         if wanted != providers(profile) {
+            changes.insert("accessProviders".into(), json!(wanted));
+        }
+        if !changes.is_empty() {
             let patch = json!({
                 "metadata": {"resourceVersion": version},
-                "status": {"accessProviders": wanted},
+                "status": changes,
             });
             let updated = api.merge_status(&name, &patch).await?;
             require_identity(&updated)?;

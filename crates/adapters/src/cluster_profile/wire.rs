@@ -19,6 +19,14 @@ pub(super) type ClusterProfile = kube::core::Object<Option<IgnoredAny>, ClusterP
 #[serde(rename_all = "camelCase")]
 pub(super) struct ClusterProfileStatus {
     pub access_providers: Option<Vec<AccessProvider>>,
+    /// They stay JSON, since those that others set must be sent again as they were.
+    pub conditions: Option<Vec<Value>>,
+    pub version: Option<Version>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(super) struct Version {
+    pub kubernetes: Option<String>,
 }
 
 /// One way to reach the cluster. A merge patch replaces the whole list, so those that others added

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rollcall_clients::{Context, Service, ServiceConfig};
+use rollcall_clients::{Context, ServiceSettings};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Auth, TargetPolicy};
 use rollcall_reconciler::Target;
@@ -16,7 +16,7 @@ use crate::common::remote::Remote;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct HttpConfig {
     #[serde(flatten)]
-    service: ServiceConfig,
+    service: ServiceSettings,
     /// `reference` sends the record's ARN in place of the credential. Default: kubeconfig.
     #[serde(default)]
     send: Payload,
@@ -37,12 +37,12 @@ impl Settings for HttpConfig {
                        the record holds the source's credential";
             return Err(Fault::new(&["send"], why));
         }
-        Ok(())
+        self.service.validate()
     }
 
     fn build(&self, context: &Context) -> Arc<dyn Target> {
         Arc::new(Remote::new(HttpRegistry {
-            service: Service::new(&self.service, context),
+            service: self.service.client("", context),
             sends_reference: self.send == Payload::Reference,
         }))
     }

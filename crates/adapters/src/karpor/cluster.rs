@@ -6,7 +6,7 @@ use base64::prelude::BASE64_STANDARD;
 use rollcall_core::names::{fingerprint, object_name};
 use rollcall_core::plan::View;
 use rollcall_core::{
-    Content, Credential, CredentialKind, Endpoint, Labels, Mark, Reason, Result, Template,
+    Content, Credential, CredentialKind, Endpoint, Labels, Mark, Problem, Reason, Result, Template,
     canonical_server,
 };
 use schemars::JsonSchema;
@@ -60,12 +60,16 @@ impl Texts {
     }
 }
 
-/// Karpor's proxy overwrites the server's path (`pkg/kubernetes/registry/cluster/proxy.go`), and
-/// the other two are dropped from a kubeconfig (`pkg/util/clusterinstall/cluster_install.go`).
+/// Karpor's pages keep a server's path (`pkg/infra/multicluster/multicluster.go`), as its syncer
+/// does. Its proxy overwrites it (`pkg/kubernetes/registry/cluster/proxy.go`).
+pub(super) fn notice(view: &View<'_>) -> Option<Problem> {
+    let why = "Karpor indexes the cluster, but its proxy drops the path in the server's address";
+    (view.endpoint.has_path()).then(|| Reason::PathPartlyUsed.because(why))
+}
+
+/// These are dropped from a kubeconfig (`pkg/util/clusterinstall/cluster_install.go`).
 fn unsupported_part(endpoint: &Endpoint) -> Option<&'static str> {
-    if endpoint.has_path() {
-        Some("a path in the server's address")
-    } else if endpoint.proxy_url.is_some() {
+    if endpoint.proxy_url.is_some() {
         Some("`proxy-url`")
     } else if endpoint.tls_server_name.is_some() {
         Some("`tls-server-name`")

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use rollcall_clients::kubernetes::Kube;
-use rollcall_clients::{Context, Service, ServiceConfig};
+use rollcall_clients::{Context, ServiceSettings};
+use rollcall_core::document::Fault;
+use rollcall_core::plan::TargetPolicy;
 use rollcall_reconciler::Target;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,7 +20,7 @@ use crate::common::remote::Remote;
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct KarporConfig {
     #[serde(flatten)]
-    service: ServiceConfig,
+    service: ServiceSettings,
     /// Only `kubernetes` can set labels. Default: rest.
     #[serde(default)]
     api: Api,
@@ -35,15 +37,19 @@ enum Api {
 }
 
 impl Settings for KarporConfig {
+    fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
+        self.service.validate()
+    }
+
     fn build(&self, context: &Context) -> Arc<dyn Target> {
         let texts = self.texts.clone();
         match self.api {
             Api::Rest => {
-                let service = Service::new(&self.service.without_suffix("/rest-api/v1"), context);
+                let service = self.service.client("/rest-api/v1", context);
                 Arc::new(Remote::new(RestApi { service, texts }))
             }
             Api::Kubernetes => {
-                let kube = Kube::service(&self.service, context);
+                let kube = Kube::of_service(&self.service, context);
                 let clusters = kube.dynamic(CLUSTER.dynamic(), None);
                 Arc::new(Objects::new(clusters, ClusterLayout { texts }))
             }

@@ -3,6 +3,7 @@
 mod cluster;
 mod config;
 mod description;
+mod metadata;
 mod object;
 mod rest;
 mod wire;

@@ -7,7 +7,9 @@ use async_trait::async_trait;
 use kube::ResourceExt;
 use rollcall_clients::kubernetes::{Api, Resource};
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Endpoint, Entry, Labels, Mark, Registration, Result};
+use rollcall_core::{
+    Content, CredentialKind, Endpoint, Entry, Labels, Mark, Problem, Registration, Result,
+};
 use serde_json::{Value, json};
 
 use super::cluster::{self, DESCRIPTION, DISPLAY_NAME, ParsedCluster, Texts};
@@ -47,6 +49,10 @@ impl Render for ClusterLayout {
 
     fn accepts(&self) -> &[CredentialKind] {
         cluster::ACCEPTS
+    }
+
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        cluster::notice(view)
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {

@@ -11,8 +11,8 @@ use md5::{Digest, Md5};
 use rollcall_clients::{Request, Service, escape};
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, CredentialKind, Endpoint, Entry, Labels, Mark, Reason, Registration, Result, Secret,
-    kubeconfig,
+    Content, CredentialKind, Endpoint, Entry, Labels, Mark, Problem, Reason, Registration, Result,
+    Secret, kubeconfig,
 };
 use rollcall_reconciler::Query;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -20,11 +20,14 @@ use serde_json::{Value, json};
 
 use super::cluster::{self, DESCRIPTION, DISPLAY_NAME, ParsedCluster, Texts};
 use super::description;
+use super::metadata::Metadata;
 use super::wire::{Access, ClusterList, Envelope, MaskedCluster};
 use crate::common::limits;
 use crate::common::remote::Registry;
 
 const ROOT: &str = "/rest-api/v1";
+/// The same clusters in the Kubernetes-style API, which the same server serves.
+const OBJECTS: &str = "/apis/cluster.karpor.io/v1beta1/clusters";
 
 pub(super) struct RestApi {
     pub service: Service,
@@ -82,6 +85,61 @@ impl RestApi {
                 Err(Reason::Conflict.because("the entry was deleted meanwhile"))
             }
         }
+    }
+
+    /// `None` if Karpor has no such cluster.
+    async fn cluster(&self, handle: &str) -> Result<Option<MaskedCluster>> {
+        let request = cluster_request(Method::GET, handle);
+        match self.call(request, Some(handle)).await? {
+            Answer::Success(Some(object)) => Ok(Some(object)),
+            Answer::Success(None) => Err(Reason::BadReply.because("Karpor gave no cluster")),
+            Answer::NoSuchCluster => Ok(None),
+        }
+    }
+
+    /// Replaces the credential. Gives a notice if that cost other people's labels.
+    async fn rotate(
+        &self,
+        registration: &Registration,
+        previous: &Entry,
+    ) -> Result<Option<Problem>> {
+        let handle = &previous.handle;
+        let current = (self.cluster(handle).await?)
+            .filter(|current| current.metadata.uid.as_deref() == previous.uid())
+            .ok_or_else(|| Reason::Conflict.because("the entry was deleted meanwhile"))?;
+        let mark = previous.mark.as_ref();
+        let metadata = Metadata::new(current.metadata, mark);
+        // A mark in the annotations must first be copied to the description, or a crash would leave
+        // the entry unmarked. This call also fails in read-only mode, which does not cover the patch.
+        if metadata.has_foreign_keys() || mark.is_some_and(is_from_kubernetes_api) {
+            let texts = present_texts(previous, mark);
+            self.save(Method::PUT, handle, &texts).await?;
+        }
+        if metadata.has_foreign_keys() {
+            let access = cluster::access(&registration.endpoint, registration.credential.as_ref());
+            if self
+                .try_patch(handle, &metadata.rotation_patch(&access))
+                .await?
+            {
+                return Ok(None);
+            }
+        }
+        let credential = json!({"kubeConfig": kubeconfig_for(registration).expose()});
+        self.save(Method::PUT, handle, &credential).await?;
+        Ok(metadata.loss())
+    }
+
+    /// Returns false if the Kubernetes-style API is closed to us, as it is to the role
+    /// `karpor-admin` (`config/default-karpor-admin-rbac.yaml`) or behind a gateway for REST alone.
+    async fn try_patch(&self, handle: &str, patch: &Value) -> Result<bool> {
+        let request = Request::new(Method::PATCH, format!("{OBJECTS}/{}", escape(handle)))
+            .json(patch)
+            .header("content-type", "application/merge-patch+json");
+        let reply = self.service.send(request).await?;
+        if reply.status.is_redirection() || matches!(reply.status.as_u16(), 401 | 403..=405 | 415) {
+            return Ok(false);
+        }
+        reply.json::<MaskedCluster>().map(|_| true)
     }
 }
 
@@ -206,6 +264,10 @@ impl Render for RestApi {
         cluster::ACCEPTS
     }
 
+    fn notice(&self, view: &View<'_>) -> Option<Problem> {
+        cluster::notice(view)
+    }
+
     fn render(&self, view: &View<'_>) -> Result<Content> {
         let mut content = self.texts.render(view)?;
         content.connection = two_part_connection(cluster::access(view.endpoint, view.credential));
@@ -223,12 +285,7 @@ impl Registry for RestApi {
     }
 
     async fn get(&self, handle: &str) -> Result<Option<Entry>> {
-        let request = cluster_request(Method::GET, handle);
-        match self.call(request, Some(handle)).await? {
-            Answer::Success(Some(object)) => Ok(Some(entry_of(object))),
-            Answer::Success(None) => Err(Reason::BadReply.because("Karpor gave no cluster")),
-            Answer::NoSuchCluster => Ok(None),
-        }
+        Ok(self.cluster(handle).await?.map(entry_of))
     }
 
     async fn list(&self) -> Result<Vec<Entry>> {
@@ -251,24 +308,29 @@ impl Registry for RestApi {
         Ok(handle)
     }
 
+    async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()> {
+        let notice = self.update_with_notice(registration, previous).await;
+        notice.map(drop)
+    }
+
     /// One PUT changes either the credential or the texts (`pkg/core/handler/cluster/cluster.go`).
     /// The texts go last, because the mark in them says that the new credential is in place.
-    async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()> {
-        let handle = &previous.handle;
+    async fn update_with_notice(
+        &self,
+        registration: &Registration,
+        previous: &Entry,
+    ) -> Result<Option<Problem>> {
+        let mut notice = None;
         if previous.content.connection != registration.content.connection {
-            // A new credential erases the labels and annotations. If the mark is in those, it must
-            // first be copied to the description, or a crash would leave the entry unmarked.
-            if let Some(mark) = &previous.mark
-                && is_from_kubernetes_api(mark)
-            {
-                let texts = present_texts(previous, Some(mark));
-                self.save(Method::PUT, handle, &texts).await?;
-            }
-            let credential = json!({"kubeConfig": kubeconfig_for(registration).expose()});
-            self.save(Method::PUT, handle, &credential).await?;
+            notice = self.rotate(registration, previous).await?;
         }
         let texts = wanted_texts(registration, Some(previous));
-        self.save(Method::PUT, handle, &texts).await
+        let saved = self.save(Method::PUT, &previous.handle, &texts).await;
+        // The next attempt will find no labels left to tell of.
+        if let (Err(_), Some(notice)) = (&saved, &notice) {
+            tracing::warn!(cluster = registration.name(), reason = %notice.reason, "{}", notice.message);
+        }
+        saved.map(|()| notice)
     }
 
     async fn delete(&self, entry: &Entry) -> Result<()> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use rollcall_clients::Context;
-use rollcall_clients::kkp::{Cluster, Kkp, KkpConfig};
+use rollcall_clients::kkp::{Cluster, Kkp, KkpSettings};
 use rollcall_core::document::Fault;
 use rollcall_core::{
     ClusterId, Observation, Origin, Reason, Record, Result, SourceState, document,
@@ -19,7 +19,7 @@ use crate::common::{Found, Inspection, Intake, LoginSettings, SourcePolicy, Sour
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct ProjectConfig {
     #[serde(flatten)]
-    kkp: KkpConfig,
+    kkp: KkpSettings,
     #[serde(flatten)]
     policy: SourcePolicy,
 }
@@ -37,7 +37,7 @@ impl SourceSettings for ProjectConfig {
         Arc::new(ProjectSource {
             id: id.into(),
             config: self.clone(),
-            api: Kkp::new(&self.kkp, context),
+            api: self.kkp.client(context),
         })
     }
 }

@@ -6,8 +6,9 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 use rollcall_clients::kubernetes::{Api, Kube, Resource};
 use rollcall_core::{Labels, Reason, Result};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::compression::without_cluster;
 use super::wire::{RESOURCE_TRACKER, ResourceTracker};
 use crate::common::objects::require_identity;
 
@@ -39,8 +40,8 @@ pub(super) async fn detach(hub: &Kube, cluster: &str) -> Result<()> {
     let trackers: Api<ResourceTracker> = hub.dynamic(RESOURCE_TRACKER.dynamic(), None);
     let mut affected = Vec::new();
     let note_if_affected = |mut tracker| {
-        if remove_resources(&mut tracker, cluster) {
-            affected.push(tracker);
+        if let Some(spec) = spec_patch(&mut tracker, cluster) {
+            affected.push((tracker, spec));
         }
     };
     // A hub without the CRD has no trackers.
@@ -49,27 +50,44 @@ pub(super) async fn detach(hub: &Kube, cluster: &str) -> Result<()> {
     {
         return Err(problem);
     }
-    try_join_all(affected.iter().map(|tracker| save(&trackers, tracker))).await?;
+    let saves = affected
+        .iter()
+        .map(|(tracker, spec)| save(&trackers, tracker, spec));
+    try_join_all(saves).await?;
     Ok(())
 }
 
-/// Returns whether the tracker had any resource in the cluster.
-fn remove_resources(tracker: &mut ResourceTracker, cluster: &str) -> bool {
-    let spec = tracker.spec.as_mut();
-    let Some(resources) = spec.and_then(|spec| spec.managed_resources.as_mut()) else {
-        return false;
+/// A merge patch of the tracker's spec, which this takes. `None` if it has nothing in the cluster.
+fn spec_patch(tracker: &mut ResourceTracker, cluster: &str) -> Option<Value> {
+    let spec = tracker.spec.take()?;
+    let Some(compression) = spec.compression.filter(|it| it.is_used()) else {
+        let kept = without_cluster(spec.managed_resources, cluster)?;
+        return Some(json!({"managedResources": kept}));
     };
-    let count_before = resources.len();
-    resources.retain(|resource| resource.cluster.as_deref() != Some(cluster));
-    resources.len() < count_before
+    match compression.without_cluster(cluster) {
+        Ok(data) => Some(json!({"compression": {"data": data?}})),
+        // One odd tracker must not keep every cluster from being removed.
+        Err(error) => {
+            let tracker = tracker.name_any();
+            tracing::warn!(
+                cluster,
+                tracker,
+                "a ResourceTracker is left as it is: {error}"
+            );
+            None
+        }
+    }
 }
 
-async fn save(trackers: &Api<ResourceTracker>, tracker: &ResourceTracker) -> Result<()> {
+async fn save(
+    trackers: &Api<ResourceTracker>,
+    tracker: &ResourceTracker,
+    spec: &Value,
+) -> Result<()> {
     require_identity(tracker)?;
-    let resources = tracker.spec.as_ref().map(|spec| &spec.managed_resources);
     let patch = json!({
         "metadata": {"resourceVersion": tracker.resource_version()},
-        "spec": {"managedResources": resources},
+        "spec": spec,
     });
     trackers.merge(&tracker.name_any(), &patch).await?;
     Ok(())

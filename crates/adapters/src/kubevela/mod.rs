@@ -1,6 +1,7 @@
 //! KubeVela.
 
 pub(crate) mod blueprint;
+mod compression;
 mod config;
 mod membership;
 mod target;

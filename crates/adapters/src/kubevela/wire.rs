@@ -18,6 +18,18 @@ pub(super) type ResourceTracker = kube::core::Object<Option<ResourceTrackerSpec>
 pub(super) struct ResourceTrackerSpec {
     /// `None` if there are none, or if the tracker is compressed.
     pub managed_resources: Option<Vec<ManagedResource>>,
+    pub compression: Option<Compression>,
+}
+
+/// If it has a type, the managed resources are in here (kubevela/kubevela,
+/// `apis/core.oam.dev/v1beta1/resourcetracker_types.go`).
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Compression {
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// JSON, compressed, in base64.
+    pub data: String,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Connection, Kube};
+use rollcall_clients::{Cached, Context};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::TargetPolicy;
 use rollcall_reconciler::Target;
@@ -33,6 +33,7 @@ pub struct PinnipedConfig {
 
 impl Settings for PinnipedConfig {
     fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
+        self.login.validate()?;
         match self.path {
             Some(_) if self.connection.is_given() => Err(Fault::new(
                 &["path"],
@@ -60,6 +61,8 @@ impl Settings for PinnipedConfig {
         Arc::new(Pinniped {
             login: self.login.clone(),
             context: context.clone(),
+            issuer_service: self.login.issuer_service(context),
+            issuer: Cached::default(),
             storage,
         })
     }

@@ -2,6 +2,7 @@
 
 mod concierge;
 mod config;
+mod issuer;
 mod login;
 mod published;
 mod target;

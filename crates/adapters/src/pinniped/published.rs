@@ -22,6 +22,8 @@ use crate::directory::Format;
 const ENTRY_LABEL: &str = "rollcall.dev/pinniped";
 /// The annotation with the digest of the kubeconfig's text.
 const DIGEST: &str = "rollcall.dev/content";
+/// The annotation with the audience, for a login that asks for none.
+const UNUSED_AUDIENCE: &str = "rollcall.dev/audience";
 const KUBECONFIG_KEY: &str = "kubeconfig";
 const NAME_SUFFIX: &str = "-pinniped";
 
@@ -65,8 +67,26 @@ fn login_text(registration: &Registration) -> &str {
         .map_or("", String::as_str)
 }
 
+/// The annotations that go with a login.
+fn annotations_for(registration: &Registration) -> Labels {
+    let text = login_text(registration);
+    let mut annotations = Labels::from([(DIGEST.into(), fingerprint([text]))]);
+    if !text.contains(AUDIENCE_FLAG)
+        && let Some(audience) = registration.content.settings.get(AUDIENCE)
+    {
+        annotations.insert(UNUSED_AUDIENCE.into(), audience.clone());
+    }
+    annotations
+}
+
 /// Reads a published login. `config` is `text`, parsed.
-fn parse(mark: Option<&Mark>, annotations: &Labels, config: &Value, text: String) -> Parsed {
+fn parse(
+    settings: &Login,
+    mark: Option<&Mark>,
+    annotations: &Labels,
+    config: &Value,
+    text: String,
+) -> Parsed {
     let mut content = marks::recorded_content(mark);
     if mark.and_then(Mark::server).is_none()
         && let Some(server) = kubeconfig_file::first_server(config)
@@ -74,9 +94,12 @@ fn parse(mark: Option<&Mark>, annotations: &Labels, config: &Value, text: String
         content.server = server;
     }
     // Only a login whose mark records a connection was written with a digest.
-    let is_complete =
-        content.connection.is_empty() || annotations.get(DIGEST) == Some(&fingerprint([&text]));
-    if let Some(audience) = audience_in(config) {
+    let audience = audience_in(config);
+    let uses_proxy = kubeconfig_file::first_server(config).is_some_and(|it| it != content.server);
+    let is_complete = content.connection.is_empty()
+        || annotations.get(DIGEST) == Some(&fingerprint([&text]))
+            && !settings.rules_out(uses_proxy, audience.is_some());
+    if let Some(audience) = audience.or_else(|| annotations.get(UNUSED_AUDIENCE).cloned()) {
         content.settings.insert(AUDIENCE.into(), audience);
     }
     content.settings.insert(LOGIN.into(), text);
@@ -121,7 +144,7 @@ impl Layout for LoginMap {
         json!({
             "metadata": {
                 "labels": {ENTRY_LABEL: "true"},
-                "annotations": {DIGEST: fingerprint([text])},
+                "annotations": annotations_for(registration),
             },
             "data": {KUBECONFIG_KEY: text},
         })
@@ -132,7 +155,13 @@ impl Layout for LoginMap {
         let stored = map.data.as_ref().and_then(|data| data.get(KUBECONFIG_KEY));
         let text = stored.cloned().unwrap_or_default();
         let config = document::first(text.as_bytes()).unwrap_or(Value::Null);
-        parse(self.mark(map).as_ref(), map.annotations(), &config, text)
+        parse(
+            &self.0,
+            self.mark(map).as_ref(),
+            map.annotations(),
+            &config,
+            text,
+        )
     }
 }
 
@@ -158,7 +187,7 @@ impl Format for LoginFile {
             fields.remove("extensions");
         }
         let text = document::to_yaml(&login);
-        let parsed = parse(mark.as_ref(), &metadata.annotations, &login, text);
+        let parsed = parse(&self.0, mark.as_ref(), &metadata.annotations, &login, text);
         let mut entry = Entry {
             content: Content {
                 labels: marks::unreserved(&metadata.labels),
@@ -182,9 +211,7 @@ impl Format for LoginFile {
     ) -> Value {
         let text = login_text(registration);
         let mut metadata = Metadata::after_write(registration, previous);
-        metadata
-            .annotations
-            .insert(DIGEST.into(), fingerprint([text]));
+        metadata.annotations.extend(annotations_for(registration));
         // The target has just made this text from a document, so it parses.
         let mut file = document::first(text.as_bytes()).unwrap_or(Value::Null);
         metadata.store_in(&mut file);

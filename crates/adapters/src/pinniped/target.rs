@@ -1,22 +1,111 @@
 //! The target that makes each login kubeconfig and has it stored.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
-use rollcall_clients::Context;
+use rollcall_clients::{Cached, Context, Service};
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, CredentialKind, Endpoint, Entry, Finding, Mark, Registration, Result, document,
+    Content, CredentialKind, Endpoint, Entry, EntryState, Finding, Mark, Problem, Reason,
+    Registration, Result, document,
 };
-use rollcall_reconciler::{Query, Target};
+use rollcall_reconciler::{Query, Target, bounded};
 
-use super::login::{LOGIN, Login};
+use super::concierge;
+use super::issuer::Issuer;
+use super::login::{AUDIENCE, Concierge, LOGIN, Login};
 use crate::common::endpoint;
+use crate::common::objects::in_cluster;
+
+/// It leaves most of a target's default timeout for the write.
+const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Making the kubeconfig can take a call to the cluster, so it happens in `write`, not in `render`.
 pub(super) struct Pinniped {
     pub login: Login,
     pub context: Context,
+    pub issuer_service: Service,
+    pub issuer: Cached<Issuer>,
     /// Keeps the kubeconfigs, as files or as ConfigMaps.
     pub storage: Box<dyn Target>,
+}
+
+impl Pinniped {
+    async fn issuer(&self) -> Result<Issuer> {
+        let url = &self.login.issuer;
+        if let Some(is_supervisor) = self.login.supervisor {
+            return Ok(Issuer::unasked(url, is_supervisor));
+        }
+        let discovery = self.issuer.get(Issuer::discover(url, &self.issuer_service));
+        bounded(DISCOVERY_TIMEOUT, discovery).await
+    }
+
+    async fn proxy(&self, registration: &Registration) -> Result<Option<Endpoint>> {
+        let context = &self.context;
+        match self.login.concierge {
+            Some(Concierge::TokenCredentialRequest) => Ok(None),
+            Some(Concierge::ImpersonationProxy) => {
+                let proxy = in_cluster(context, registration, concierge::impersonation_proxy);
+                proxy.await.map(Some)
+            }
+            None => {
+                let discovery = in_cluster(context, registration, concierge::discover);
+                bounded(DISCOVERY_TIMEOUT, discovery).await
+            }
+        }
+    }
+
+    /// The login's text, with a notice if a part of it could not be discovered.
+    ///
+    /// A worker may have no way to the clusters or to the issuer, and still publishes logins. But a
+    /// failure never changes a login that was made for the same cluster and settings.
+    async fn login_text(
+        &self,
+        registration: &Registration,
+        previous: Option<&Entry>,
+    ) -> Result<(String, Option<Problem>)> {
+        let (proxy, issuer) = tokio::join!(self.proxy(registration), self.issuer());
+        if (proxy.is_err() || issuer.is_err())
+            && let Some(text) = previous.and_then(|entry| fitting_login(entry, registration))
+        {
+            return Ok((text.clone(), None));
+        }
+        let mut assumed = Vec::new();
+        let proxy = proxy.or_else(|problem| {
+            if self.login.concierge.is_some() || problem.reason == Reason::NotReady {
+                return Err(problem);
+            }
+            let cause = problem.cause();
+            assumed.push(format!(
+                "the cluster needs no impersonation proxy ({cause})"
+            ));
+            Ok(None)
+        })?;
+        let issuer = issuer.or_else(|problem| {
+            if problem.reason == Reason::RequestRefused {
+                return Err(problem);
+            }
+            assumed.push(format!("the issuer is a Supervisor ({})", problem.cause()));
+            Ok(Issuer::unasked(&self.login.issuer, true))
+        })?;
+        let notice = (!assumed.is_empty()).then(|| {
+            let what = assumed.join(", and that ");
+            Reason::LoginAssumed.because(format!("the login assumes that {what}"))
+        });
+        let config = (self.login).kubeconfig(registration, proxy, &issuer, &self.context);
+        Ok((document::to_yaml(&config.await?), notice))
+    }
+}
+
+/// The entry's login, if it is unedited and was made from all that a new one would be.
+fn fitting_login<'a>(entry: &'a Entry, registration: &Registration) -> Option<&'a String> {
+    let (old, new) = (&entry.content, &registration.content);
+    let fits = entry.state == EntryState::Complete
+        && entry.name == registration.name()
+        && old.server == new.server
+        && old.connection == new.connection
+        && old.settings.get(AUDIENCE) == new.settings.get(AUDIENCE);
+    old.settings.get(LOGIN).filter(|_| fits)
 }
 
 impl Render for Pinniped {
@@ -52,13 +141,22 @@ impl Target for Pinniped {
     }
 
     async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
-        let kubeconfig = self.login.kubeconfig(registration, &self.context).await?;
+        if let Some(notice) = self.write_with_notice(registration, previous).await? {
+            tracing::warn!(reason = %notice.reason, "{}", notice.message);
+        }
+        Ok(())
+    }
+
+    async fn write_with_notice(
+        &self,
+        registration: &Registration,
+        previous: Option<&Entry>,
+    ) -> Result<Option<Problem>> {
+        let (text, notice) = self.login_text(registration, previous).await?;
         let mut registration = registration.clone();
-        registration
-            .content
-            .settings
-            .insert(LOGIN.into(), document::to_yaml(&kubeconfig));
-        self.storage.write(&registration, previous).await
+        registration.content.settings.insert(LOGIN.into(), text);
+        self.storage.write(&registration, previous).await?;
+        Ok(notice)
     }
 
     async fn remove(&self, entry: &Entry) -> Result<()> {

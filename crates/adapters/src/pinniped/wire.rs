@@ -1,4 +1,4 @@
-//! What we read of the Concierge's CredentialIssuer.
+//! What we read of the Concierge's CredentialIssuer, and of an OIDC issuer.
 
 use rollcall_clients::kubernetes::Resource;
 use serde::Deserialize;
@@ -21,6 +21,7 @@ pub(super) struct CredentialIssuerStatus {
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Strategy {
     pub status: Option<String>,
+    pub reason: Option<String>,
     pub frontend: Option<Frontend>,
 }
 
@@ -37,4 +38,14 @@ pub(super) struct Frontend {
 pub(super) struct ImpersonationProxyInfo {
     pub endpoint: String,
     pub certificate_authority_data: Option<String>,
+}
+
+/// An issuer's discovery document.
+#[derive(Deserialize)]
+pub(super) struct Discovery {
+    pub issuer: String,
+    pub scopes_supported: Option<Vec<String>>,
+    /// Only a Supervisor has this.
+    #[serde(rename = "discovery.supervisor.pinniped.dev/v1alpha1")]
+    pub supervisor: Option<IgnoredAny>,
 }

@@ -1,8 +1,8 @@
 //! The settings of the source `terraform-cloud`.
 
-use rollcall_clients::kkp::KkpConfig;
+use rollcall_clients::kkp::KkpSettings;
 use rollcall_clients::terraform_cloud::{API_PATH, DEFAULT_URL};
-use rollcall_clients::{SecretRef, ServiceConfig};
+use rollcall_clients::{SecretRef, ServiceConfig, TlsSettings};
 use rollcall_core::ServiceUrl;
 use rollcall_core::document::Fault;
 use rollcall_core::names::is_id;
@@ -24,6 +24,8 @@ pub struct TerraformCloudConfig {
     token: SecretRef,
     /// PEM certificates to trust instead of the system's.
     ca: Option<SecretRef>,
+    #[serde(flatten)]
+    pub(super) tls: TlsSettings,
     /// The key that notifications are signed with; a list while it is being rotated.
     pub(super) webhook_token: Option<WebhookTokens>,
     #[serde(default)]
@@ -31,7 +33,7 @@ pub struct TerraformCloudConfig {
     #[serde(default)]
     pub(super) outputs: Mappings,
     /// Where to fetch the kubeconfig of a workspace that uses KKP's community module.
-    pub(super) kkp: Option<KkpConfig>,
+    pub(super) kkp: Option<KkpSettings>,
     #[serde(flatten)]
     pub(super) policy: SourcePolicy,
     #[serde(flatten)]

@@ -37,6 +37,7 @@ impl SourceSettings for Box<TerraformCloudConfig> {
         if let Some(kkp) = &self.kkp {
             kkp.validate().map_err(|fault| fault.under(&["kkp"]))?;
         }
+        self.tls.validate(self.service().ca.is_some())?;
         self.validate_organization()?;
         self.outputs.validate()
     }

@@ -26,7 +26,7 @@ pub(super) struct Organization {
 impl Organization {
     pub(super) fn new(config: &TerraformCloudConfig, context: &Context) -> Self {
         Self {
-            api: TerraformCloud::new(&config.service(), context),
+            api: TerraformCloud::new(&config.service(), context).with_tls(&config.tls),
             name: config.organization.clone(),
             has_tag_bindings: AtomicBool::new(config.is_hosted()),
         }

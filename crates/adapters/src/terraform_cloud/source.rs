@@ -39,7 +39,7 @@ impl WorkspaceSource {
             identity: config.identity(),
             organization: Organization::new(config, context),
             listings: Listings::default(),
-            kkp: config.kkp.as_ref().map(|kkp| Kkp::new(kkp, context)),
+            kkp: config.kkp.as_ref().map(|kkp| kkp.client(context)),
         }
     }
 

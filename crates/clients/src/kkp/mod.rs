@@ -17,7 +17,7 @@ pub use crate::compat::kkp::is_ready;
 pub use wire::{Cluster, ClusterStatus, Health};
 use wire::{ClusterList, Datacenter, ErrorReply};
 
-use crate::{Context, Reply, Request, Service, ServiceConfig, escape};
+use crate::{Context, Reply, Request, Service, ServiceConfig, TlsSettings, escape};
 
 /// The path of the older API, whose calls name a seed.
 const OLDER_ROOT: &str = "/api/v1";
@@ -41,6 +41,46 @@ impl KkpConfig {
     /// Names the project among those of every KKP installation.
     pub fn identity(&self) -> String {
         format!("{}/{}", self.service.url, self.project)
+    }
+}
+
+// All the keys of a KKP project in the config.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct KkpSettings {
+    #[serde(flatten)]
+    config: KkpConfig,
+    #[serde(flatten)]
+    tls: TlsSettings,
+}
+
+impl KkpSettings {
+    pub fn new(config: KkpConfig, tls: TlsSettings) -> Self {
+        Self { config, tls }
+    }
+
+    /// Checks the rules that a schema cannot state.
+    pub fn validate(&self) -> Result<(), Fault> {
+        self.config.validate()?;
+        self.tls.validate(self.config.service.ca.is_some())
+    }
+
+    /// See [`KkpConfig::identity`].
+    pub fn identity(&self) -> String {
+        self.config.identity()
+    }
+
+    /// The project's id.
+    pub fn project(&self) -> &str {
+        &self.config.project
+    }
+
+    /// Makes no call.
+    pub fn client(&self, context: &Context) -> Kkp {
+        let client = Kkp::new(&self.config, context);
+        Kkp {
+            service: client.service.with_tls(&self.tls),
+            ..client
+        }
     }
 }
 

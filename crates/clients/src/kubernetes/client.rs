@@ -7,14 +7,16 @@ use http::{HeaderMap, StatusCode};
 use http_body_util::LengthLimitError;
 use kube::Client;
 use kube::core::Status;
-use rollcall_core::{Access, Problem, Reason, Result};
+use rollcall_core::{Access, Endpoint, Problem, Reason, Result};
 use serde_json::Value;
 
-use super::connection::{Connection, Provenance, client_for, service_client, with_eks_token};
+use super::connection::{
+    Connection, Provenance, anonymous_client, client_for, service_client, with_eks_token,
+};
 use super::refusal;
 use crate::failure::{cause, of_status};
 use crate::limits::ReplyLimits;
-use crate::{Cached, Context, ServiceConfig};
+use crate::{Cached, Context, ServiceConfig, ServiceSettings, TlsSettings};
 
 /// One API server. Clones share their connections.
 #[derive(Clone)]
@@ -24,7 +26,7 @@ pub struct Kube(Arc<ClientSource>);
 /// follows a rotated credential.
 enum ClientSource {
     Connection(Box<Connection>, Context, Cached<Client>),
-    Service(ServiceConfig, Context, Cached<Client>),
+    Service(ServiceSettings, Context, Cached<Client>),
     Fixed(Client),
     Workload(Client),
 }
@@ -39,7 +41,16 @@ impl Kube {
 
     /// A service that has a Kubernetes-style API of its own.
     pub fn service(config: &ServiceConfig, context: &Context) -> Self {
-        let source = ClientSource::Service(config.clone(), context.clone(), Cached::default());
+        let settings = ServiceSettings {
+            config: config.clone(),
+            tls: TlsSettings::default(),
+        };
+        Self::of_service(&settings, context)
+    }
+
+    /// As [`Self::service`], with all the keys that a config gives it.
+    pub fn of_service(settings: &ServiceSettings, context: &Context) -> Self {
+        let source = ClientSource::Service(settings.clone(), context.clone(), Cached::default());
         Self(Arc::new(source))
     }
 
@@ -47,6 +58,12 @@ impl Kube {
     pub async fn workload(access: &Access, context: &Context) -> Result<Self> {
         let access = with_eks_token(access.clone(), context, Provenance::Source).await?;
         let client = client_for(&access, ReplyLimits::WORKLOAD)?;
+        Ok(Self(Arc::new(ClientSource::Workload(client))))
+    }
+
+    /// A workload cluster, which is sent no credential.
+    pub fn anonymous(endpoint: &Endpoint) -> Result<Self> {
+        let client = anonymous_client(endpoint)?;
         Ok(Self(Arc::new(ClientSource::Workload(client))))
     }
 

@@ -18,7 +18,7 @@ use serde::Deserialize;
 use super::{eks_token, transport};
 use crate::failure::cause;
 use crate::limits::ReplyLimits;
-use crate::{Context, EksCluster, SecretRef, ServiceConfig};
+use crate::{Context, EksCluster, SecretRef, ServiceSettings};
 
 /// How to reach a Kubernetes API. There is no default, so that nothing lands in whichever cluster is current.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -189,6 +189,10 @@ pub(super) fn client_for(access: &Access, limits: ReplyLimits) -> Result<Client>
     transport::client(config, limits).map_err(problem_of_setup)
 }
 
+pub(super) fn anonymous_client(endpoint: &Endpoint) -> Result<Client> {
+    transport::client(config_for(endpoint, None)?, ReplyLimits::WORKLOAD).map_err(problem_of_setup)
+}
+
 /// TLS settings that check the server as the kubeconfig says, and present `credential` if that is
 /// a client certificate.
 pub(crate) fn tls_config(
@@ -228,9 +232,15 @@ fn config_for(endpoint: &Endpoint, credential: Option<&Credential>) -> Result<Co
     Ok(config)
 }
 
-pub(super) async fn service_client(service: &ServiceConfig, context: &Context) -> Result<Client> {
+pub(super) async fn service_client(
+    settings: &ServiceSettings,
+    context: &Context,
+) -> Result<Client> {
+    let service = &settings.config;
     let url = service.url.to_string().parse();
     let mut config = Config::new(url.map_err(|_| unusable("`url` is no valid URI"))?);
+    config.accept_invalid_certs = settings.tls.is_insecure();
+    config.tls_server_name = settings.tls.server_name().map(str::to_owned);
     if let Some(reference) = &service.ca {
         let pem = reference.read(context).await?;
         let ca = Certificates::parse(pem.expose().as_bytes())

@@ -28,7 +28,7 @@ pub use wire::{
 };
 
 use crate::retry::Backoff;
-use crate::{Context, Reply, Request, Service, ServiceConfig, escape};
+use crate::{Context, Reply, Request, Service, ServiceConfig, TlsSettings, escape};
 
 /// The address of HCP Terraform.
 pub const DEFAULT_URL: &str = "https://app.terraform.io";
@@ -65,6 +65,13 @@ impl TerraformCloud {
     pub fn new(config: &ServiceConfig, context: &Context) -> Self {
         Self {
             service: Service::new(&config.without_suffix(API_PATH), context),
+        }
+    }
+
+    /// The same client, which checks the server's certificate as `tls` says.
+    pub fn with_tls(self, tls: &TlsSettings) -> Self {
+        Self {
+            service: self.service.with_tls(tls),
         }
     }
 

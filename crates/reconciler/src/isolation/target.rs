@@ -74,12 +74,12 @@ impl GuardedTarget {
     }
 
     /// Runs one of the adapter's writes for this cluster.
-    pub(crate) async fn write(
+    pub(crate) async fn write<T>(
         &self,
         attempt: &Attempt,
         cluster: &ClusterId,
-        call: impl Future<Output = Result<()>>,
-    ) -> Result<()> {
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let due = attempt.usual_wait() * READS_PER_WRITE;
         let when_overdue = if self.adapter.resumes_writes() {
             WhenOverdue::StepAsideOrAbandon

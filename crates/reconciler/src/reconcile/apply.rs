@@ -191,9 +191,11 @@ impl ClusterTask<'_> {
             TargetStep::Write {
                 registration,
                 previous,
-            } => configured()?
-                .adapter
-                .write(registration, previous.as_deref()),
+            } => {
+                let target = configured()?;
+                let call = (target.adapter).write_with_notice(registration, previous.as_deref());
+                return target.write(self.attempt, self.id, call).await;
+            }
             TargetStep::Remove(entry) => configured()?.adapter.remove(entry),
             TargetStep::Release(entry) => configured()?.adapter.release(entry),
             TargetStep::Revoke { keep } => {

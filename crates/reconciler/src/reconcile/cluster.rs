@@ -34,7 +34,11 @@ impl ClusterTask<'_> {
                 };
             }
             match self.apply(*plan, &mut observed, &mut progress).await {
-                Next::Done => return self.narrowed(progress.finish()).into(),
+                Next::Done => {
+                    let outcome = progress.finish();
+                    self.keep_handles(observed.stored, &outcome).await;
+                    return self.narrowed(outcome).into();
+                }
                 Next::PlanAgain => {}
                 // The record has just been deleted, whatever a store that lags would still show.
                 Next::StartOver => observed = self.observe(LoadedRecord::default()).await,

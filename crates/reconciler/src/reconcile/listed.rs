@@ -147,7 +147,7 @@ impl Engine {
         if let Some(only) = only_target {
             outcome.targets.retain(|target| target.target == only);
         }
-        if outcome.has_failure() {
+        if outcome.has_failure() || !self.unkept_handles(stored).is_empty() {
             return Verdict::NeedsReconcile;
         }
         self.note_details(&facts);

@@ -8,6 +8,7 @@ mod answer;
 mod apply;
 mod cluster;
 mod explain;
+mod handles;
 mod listed;
 mod liveness;
 pub(crate) mod log;

@@ -43,6 +43,7 @@ impl<'a> ClusterTask<'a> {
         let now = (self.engine.clock)();
         let record = stored.record.as_ref();
         let name = likely_name(record, self.cluster());
+        self.engine.recall_handles(self.id, &stored);
         let targets = self.read_targets(record, name).await;
         let answers = Answers {
             names_read: name.map(str::to_owned).into_iter().collect(),

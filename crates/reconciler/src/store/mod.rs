@@ -1,6 +1,7 @@
 //! Where records are kept.
 
 mod directory;
+mod handles;
 mod kubernetes;
 mod kubernetes_mirror;
 mod listing;
@@ -10,6 +11,7 @@ mod records;
 use async_trait::async_trait;
 pub use directory::DirectoryStore;
 use futures::{StreamExt, stream};
+pub(crate) use handles::Handles;
 pub use kubernetes::{KubernetesStore, KubernetesStoreConfig};
 pub(crate) use listing::{StoreListing, Unlisted};
 pub(crate) use records::{Found, LoadedIndex, LoadedRecord, Records, name_tag, server_tag};

@@ -9,6 +9,7 @@ use rollcall_core::{ClusterId, Origin, Reason, Record, Result, Secret, canonical
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::handles::{self, Handles};
 use super::names::Names;
 use super::{Change, Store, Stored, Tag};
 
@@ -23,6 +24,8 @@ pub(crate) struct Records {
 #[derive(Clone, Default)]
 pub(crate) struct LoadedRecord {
     pub record: Option<Record>,
+    /// Each write stores those of the targets that the record lists.
+    pub handles: Handles,
     /// If this is there without a record, it is a tombstone.
     stored: Option<Stored>,
     basis: Basis,
@@ -48,6 +51,7 @@ impl LoadedRecord {
         let record = Record::decode(text).map_err(|problem| problem.at(name))?;
         Ok(Self {
             record,
+            handles: handles::read(text),
             stored,
             basis: Basis::Read,
         })
@@ -221,7 +225,9 @@ impl Records {
 
     /// Writes `record` in the place of `loaded`, and brings `loaded` up to date.
     pub(crate) async fn put(&self, record: Record, loaded: &mut LoadedRecord) -> Result<()> {
-        let text = record.encode();
+        let mut handles = loaded.handles.clone();
+        handles.retain(|target, _| record.targets.contains(target));
+        let text = handles::added_to(record.encode(), &handles);
         let change = Change {
             name: &self.names.of_record(&record.id),
             text: &text,
@@ -232,6 +238,7 @@ impl Records {
         let location = self.store.save(change).await?;
         *loaded = LoadedRecord {
             record: Some(record),
+            handles,
             stored: Some(Stored { text, location }),
             basis: match loaded.basis {
                 Basis::Cache => Basis::Creation,

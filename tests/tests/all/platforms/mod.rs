@@ -1,5 +1,6 @@
 //! What is particular to each platform that keeps its entries in Kubernetes.
 
+mod cluster_profile;
 mod fleet;
 mod flux;
 mod kubevela;

@@ -1,8 +1,10 @@
 //! Karpor's REST API.
 
 use rollcall_clients::kubernetes::Object;
+use rollcall_tests::Install;
 use rollcall_tests::credentials::{Workload, planted};
 use rollcall_tests::proxy::{Call, Fault};
+use rollcall_tests::standins::StandIn;
 use rollcall_tests::standins::karpor::Karpor;
 use serde_json::json;
 
@@ -80,16 +82,79 @@ async fn karpor_in_read_only_mode_refuses_the_request() {
 }
 
 #[tokio::test]
-async fn karpor_takes_no_server_with_a_path() {
-    let (install, _karpor, workload) = start::<Karpor>("karpor").await;
+async fn karpor_takes_a_server_with_a_path_and_says_what_will_not_work() {
+    let (install, karpor, workload) = start::<Karpor>("karpor").await;
+    let server = format!("{}/k8s/clusters/c-1", workload.server);
     install.add_cluster(
         "prod",
         &Workload {
-            server: format!("{}/k8s/clusters/c-1", workload.server),
+            server: server.clone(),
             ..workload
         },
     );
-    assert_eq!(reasons(&install.sync().await), ["endpoint-unsupported"]);
+    assert_eq!(reasons(&install.sync().await), ["path-partly-used"]);
+    assert_eq!(
+        karpor.state().clusters["prod"]["spec"]["access"]["endpoint"],
+        server
+    );
+    assert!(!install.sync().await.has_change());
+}
+
+/// A cluster that somebody has labelled in Karpor, and whose source now has a new token.
+async fn labelled_and_rotated() -> (Install, StandIn<Karpor>, Workload) {
+    let (install, karpor, _) = start::<Karpor>("karpor").await;
+    let workload = Workload::with_certificate();
+    install.add_cluster("prod", &workload);
+    install.sync().await;
+    let theirs = json!({"metadata": {"labels": {"team": "a"}, "annotations": {"note": "b"}}});
+    json_patch::merge(karpor.state().clusters.get_mut("prod").unwrap(), &theirs);
+    let rotated = workload.with_token(&planted());
+    install.add_cluster("prod", &rotated);
+    (install, karpor, rotated)
+}
+
+#[tokio::test]
+async fn a_rotation_in_karpor_keeps_other_peoples_labels_even_if_its_reply_is_lost() {
+    for lost_replies in [0, 1] {
+        let (install, karpor, rotated) = labelled_and_rotated().await;
+        let is_patch = |call: &Call| call.method == "PATCH";
+        karpor.proxy.fail(lost_replies, is_patch, Fault::LoseReply);
+        assert_eq!(reasons(&install.sync().await), [""; 0]);
+        let cluster = karpor.state().clusters["prod"].clone();
+        assert_eq!(cluster["metadata"]["labels"], json!({"team": "a"}));
+        assert_eq!(cluster["metadata"]["annotations"], json!({"note": "b"}));
+        assert_eq!(
+            cluster["spec"]["access"]["credential"],
+            json!({"type": "ServiceAccountToken", "serviceAccountToken": rotated.token()})
+        );
+        assert_eq!(karpor.state().reindexed, 1);
+        assert!(!install.sync().await.has_change());
+    }
+}
+
+#[tokio::test]
+async fn a_rotation_that_karpor_allows_only_by_rest_names_the_labels_that_it_cost() {
+    let (install, karpor, rotated) = labelled_and_rotated().await;
+    karpor.state().is_rest_only = true;
+    let printed = install.run(&["sync"]).await.expect(0).stdout;
+    for words in ["labels-lost", "team, note", "api: kubernetes"] {
+        assert!(printed.contains(words), "{printed}");
+    }
+    assert!(
+        karpor.state().clusters["prod"]
+            .to_string()
+            .contains(rotated.token())
+    );
+    assert_eq!(reasons(&install.sync().await), [""; 0]);
+}
+
+#[tokio::test]
+async fn keeping_labels_does_not_get_round_karpors_read_only_mode() {
+    let (install, karpor, _) = labelled_and_rotated().await;
+    karpor.state().read_only = true;
+    let before = karpor.state().clusters.clone();
+    assert_eq!(reasons(&install.sync().await), ["request-refused"]);
+    assert_eq!(karpor.state().clusters, before);
 }
 
 #[tokio::test]

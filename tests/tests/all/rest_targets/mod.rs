@@ -3,7 +3,9 @@
 mod argocd_api;
 mod dead_clusters;
 mod karpor;
+mod kkp;
 mod registry;
+mod tls;
 
 use rollcall_tests::Install;
 use rollcall_tests::credentials::Workload;

@@ -103,6 +103,14 @@ impl<R: Registry> Target for Dialing<R> {
             .await
     }
 
+    fn handle_to_keep(&self, query: &Query) -> Option<String> {
+        self.remote.handle_to_keep(query)
+    }
+
+    fn recall_handle(&self, query: &Query, kept: &str) {
+        self.remote.recall_handle(query, kept);
+    }
+
     async fn remove(&self, entry: &Entry) -> Result<()> {
         self.unless_listing_is_overdue(self.remote.remove(entry))
             .await

@@ -239,6 +239,8 @@ impl<R: Registry> Target for Remote<R> {
             Some(handle) => self.registry.get(&handle).await?,
             None => None,
         };
+        // A handle that was made up stands in nobody's way once its entry is another cluster's.
+        usual = usual.filter(|entry| !R::HAS_RANDOM_HANDLES || query.concerns(entry));
         let is_only_one =
             |entry: &Entry| query.is_settled_by(entry) && !self.registry.may_have_leftover(query);
         if let Some(settled) = usual.take_if(|entry| is_only_one(entry)) {
@@ -276,15 +278,29 @@ impl<R: Registry> Target for Remote<R> {
     }
 
     async fn write(&self, registration: &Registration, previous: Option<&Entry>) -> Result<()> {
+        if let Some(notice) = self.write_with_notice(registration, previous).await? {
+            tracing::warn!(reason = %notice.reason, "{}", notice.message);
+        }
+        Ok(())
+    }
+
+    async fn write_with_notice(
+        &self,
+        registration: &Registration,
+        previous: Option<&Entry>,
+    ) -> Result<Option<Problem>> {
         let Some(previous) = previous else {
-            return self.create(registration, None).await;
+            return self.create(registration, None).await.map(|()| None);
         };
         self.require_unchanged(previous).await?;
         let query = Query::for_registration(registration);
         if !self.registry.must_replace(registration, previous) {
-            self.registry.update(registration, previous).await?;
+            let notice = self
+                .registry
+                .update_with_notice(registration, previous)
+                .await?;
             self.listings.note_write(&previous.handle, &query);
-            return Ok(());
+            return Ok(notice);
         }
         // If the old entry outlives this write, the next read must find it.
         let old = Query {
@@ -294,7 +310,15 @@ impl<R: Registry> Target for Remote<R> {
         self.listings.note_write(&previous.handle, &old);
         // The new entry comes first, so that the cluster is registered throughout.
         self.create(registration, Some(previous)).await?;
-        self.delete(previous).await
+        self.delete(previous).await.map(|()| None)
+    }
+
+    fn handle_to_keep(&self, query: &Query) -> Option<String> {
+        self.registry.handle_to_keep(query)
+    }
+
+    fn recall_handle(&self, query: &Query, kept: &str) {
+        self.registry.recall_handle(query, kept);
     }
 
     async fn remove(&self, entry: &Entry) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use rollcall_core::plan::Render;
-use rollcall_core::{Endpoint, Entry, Registration, Result};
+use rollcall_core::{Endpoint, Entry, Problem, Registration, Result};
 use rollcall_reconciler::Query;
 
 /// The plain calls of a service that keeps a list of clusters.
@@ -20,6 +20,14 @@ pub(crate) trait Registry: Render + 'static {
 
     /// Where the cluster's entry would be, if that follows from its name or its server.
     fn handle(&self, query: &Query) -> Option<String>;
+
+    /// See [`rollcall_reconciler::Target::handle_to_keep`].
+    fn handle_to_keep(&self, _query: &Query) -> Option<String> {
+        None
+    }
+
+    /// See [`rollcall_reconciler::Target::recall_handle`].
+    fn recall_handle(&self, _query: &Query, _kept: &str) {}
 
     /// `None` only if the service says that this very entry does not exist.
     async fn get(&self, handle: &str) -> Result<Option<Entry>>;
@@ -61,6 +69,16 @@ pub(crate) trait Registry: Render + 'static {
     -> Result<String>;
 
     async fn update(&self, registration: &Registration, previous: &Entry) -> Result<()>;
+
+    /// See [`rollcall_reconciler::Target::write_with_notice`].
+    async fn update_with_notice(
+        &self,
+        registration: &Registration,
+        previous: &Entry,
+    ) -> Result<Option<Problem>> {
+        self.update(registration, previous).await?;
+        Ok(None)
+    }
 
     async fn delete(&self, entry: &Entry) -> Result<()>;
 

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rollcall_core::Entry;
+use rollcall_core::{ClusterId, Entry};
 use rollcall_reconciler::Query;
 
 use super::wire::ExternalCluster;
@@ -15,6 +15,8 @@ pub(super) struct Known {
     index: Index,
     /// The ids of those that are to be read again before a listing relies on them.
     distrusted: HashSet<String>,
+    /// The ids that records have given, and that are yet to be read.
+    recalled: HashMap<ClusterId, String>,
 }
 
 impl Known {
@@ -58,6 +60,19 @@ impl Known {
 
     fn entry(&self, id: &str) -> Option<&Entry> {
         self.by_id.get(id).map(|(_, entry)| entry)
+    }
+
+    pub(super) fn recall(&mut self, query: &Query, id: &str) {
+        if !self.by_id.contains_key(id) {
+            self.recalled.insert(query.id.clone(), id.into());
+        }
+    }
+
+    /// Where to look first for the query's own entry. A record's id is tried once for each time
+    /// that it is recalled.
+    pub(super) fn likely_id(&mut self, query: &Query) -> Option<String> {
+        let recalled = self.recalled.remove(&query.id);
+        recalled.or_else(|| self.owned_by(query).into_iter().next())
     }
 
     /// The ids of the query's own entries.

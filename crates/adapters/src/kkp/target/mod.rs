@@ -4,6 +4,9 @@
 //! They have a random id, no labels and no check for duplicates, so the mark is kept in the
 //! kubeconfig. The same API can create and destroy cloud clusters. So we never send `cloud`, and a
 //! removal only disconnects.
+//!
+//! `ListEndpoint` and `GetEndpoint` wait for each cluster that they show, dead ones too. Reading a
+//! kubeconfig and deleting do not, and need only the id, which the cluster's record keeps.
 
 mod known;
 mod wire;
@@ -17,8 +20,8 @@ use base64::prelude::BASE64_STANDARD;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, StatusCode};
 use known::Known;
-use rollcall_clients::kkp::{Kkp, KkpConfig, message};
-use rollcall_clients::{Context, Reply, escape, lock};
+use rollcall_clients::kkp::{Kkp, KkpConfig, KkpSettings, message};
+use rollcall_clients::{Context, Reply, TlsSettings, escape, lock};
 use rollcall_core::document::{self, Fault};
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, TargetPolicy, View};
@@ -52,8 +55,23 @@ impl Settings for KkpConfig {
     }
 
     fn build_with_timeout(&self, context: &Context, timeout: Duration) -> Arc<dyn Target> {
+        KkpSettings::new(self.clone(), TlsSettings::default()).build_with_timeout(context, timeout)
+    }
+}
+
+impl Settings for KkpSettings {
+    fn validate(&self, _: &TargetPolicy) -> Result<(), Fault> {
+        self.validate()
+    }
+
+    fn build(&self, context: &Context) -> Arc<dyn Target> {
+        self.build_with_timeout(context, TargetPolicy::default().timeout.0)
+    }
+
+    fn build_with_timeout(&self, context: &Context, timeout: Duration) -> Arc<dyn Target> {
         let clusters = ExternalClusters {
-            api: Kkp::new(self, context),
+            api: self.client(context),
+            project: self.project().into(),
             known: Mutex::default(),
         };
         Arc::new(Remote::dialing(clusters, timeout))
@@ -62,11 +80,8 @@ impl Settings for KkpConfig {
 
 struct ExternalClusters {
     api: Kkp,
+    project: String,
     known: Mutex<Known>,
-}
-
-fn is_listed(clusters: &[ExternalCluster], id: &str) -> bool {
-    clusters.iter().any(|cluster| cluster.id == id)
 }
 
 fn kubeconfig_path(id: &str) -> String {
@@ -94,11 +109,22 @@ impl ExternalClusters {
     /// The reply if it is a success, or `None` if the cluster does not exist. KKP may answer 403
     /// for an unknown id, so only a listing can tell.
     async fn unless_absent(&self, id: &str, reply: Reply) -> Result<Option<Reply>> {
-        let may_be_absent = matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND);
-        if may_be_absent && !is_listed(&self.listing().await?, id) {
-            return Ok(None);
+        if !matches!(reply.status, StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) {
+            return reply.success().map(Some);
         }
-        Ok(Some(reply.success()?))
+        let listing = self.listing().await?;
+        match listing.iter().find(|cluster| cluster.id == id) {
+            None => Ok(None),
+            // KKP lists with its own rights, but reads one cluster with the caller's
+            // (`modules/api/pkg/provider/kubernetes/external_cluster.go`).
+            Some(cluster) if reply.status == StatusCode::FORBIDDEN && cluster.may_be_new() => {
+                let why = "KKP lists the new cluster, but does not let the token read it yet";
+                Err(reply.refusal(Reason::ImportPending, why).with_remedy(
+                    "Wait for KKP. If it lasts, put the token's account in the group `editors`.",
+                ))
+            }
+            Some(_) => Err(reply.problem()),
+        }
     }
 
     /// `None` if the cluster does not exist.
@@ -133,16 +159,17 @@ impl ExternalClusters {
 
     /// Makes the entry of a cluster with this kubeconfig, and keeps it for later searches.
     fn remember(&self, cluster: &ExternalCluster, config: &Value) -> Entry {
+        let written = kubeconfig_file::entry(config);
         let entry = Entry {
             handle: cluster.id.clone(),
             version: fingerprint([config.to_string()]),
-            name: cluster.name.clone().unwrap_or_default(),
+            name: cluster.name.clone().unwrap_or(written.name),
             state: if cluster.deletion_timestamp.is_some() {
                 EntryState::Terminating
             } else {
                 EntryState::Complete
             },
-            ..kubeconfig_file::entry(config)
+            ..written
         };
         lock(&self.known).insert(cluster, &entry);
         entry
@@ -206,19 +233,30 @@ impl Registry for ExternalClusters {
     const DIALS_TO_LIST: bool = true;
 
     fn handle(&self, query: &Query) -> Option<String> {
-        lock(&self.known).owned_by(query).into_iter().next()
+        lock(&self.known).likely_id(query)
+    }
+
+    /// It names the project, since an administrator's token finds an id in any project.
+    fn handle_to_keep(&self, query: &Query) -> Option<String> {
+        let [id] = <[String; 1]>::try_from(lock(&self.known).owned_by(query)).ok()?;
+        Some(format!("{}/{id}", self.project))
+    }
+
+    fn recall_handle(&self, query: &Query, kept: &str) {
+        if let Some((project, id)) = kept.rsplit_once('/')
+            && project == self.project
+        {
+            lock(&self.known).recall(query, id);
+        }
     }
 
     /// The kubeconfig is always read afresh, which takes no call to the cluster. A cluster that
-    /// does not answer keeps the name that was read last.
+    /// does not answer keeps the name that was read last, or else the one that we wrote.
     async fn get(&self, id: &str) -> Result<Option<Entry>> {
         let last_read = lock(&self.known).cluster(id).cloned();
-        let cluster = match last_read {
-            Some(last_read) => match timeout(NAME_TIMEOUT, self.cluster(id)).await {
-                Ok(cluster) => cluster?,
-                Err(_) => Some(last_read),
-            },
-            None => self.cluster(id).await?,
+        let cluster = match timeout(NAME_TIMEOUT, self.cluster(id)).await {
+            Ok(cluster) => cluster?,
+            Err(_) => Some(last_read.unwrap_or_else(|| ExternalCluster::unread(id))),
         };
         match cluster {
             Some(cluster) => self.entry(&cluster).await,
