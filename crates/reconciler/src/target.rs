@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use rollcall_core::plan::Render;
 use rollcall_core::{
-    ClusterId, Endpoint, Entry, Finding, Mark, Registration, Result, is_same_server,
+    Access, ClusterId, Endpoint, Entry, Finding, Mark, Registration, Result, is_same_server,
 };
 
 /// A platform in which clusters are registered. Ownership, retries and order are the engine's business.
@@ -11,6 +11,13 @@ use rollcall_core::{
 pub trait Target: Render {
     /// The cluster's own entries, and any that would be in the way of a new one.
     async fn read(&self, query: &Query) -> Result<Vec<Entry>>;
+
+    /// As [`Self::read`], for a cluster that is to be registered here. A platform that knows some of
+    /// its clusters by something other than their address can add the unmarked entries that stand for
+    /// this one, each with the query's server.
+    async fn read_for(&self, query: &Query, _cluster: &Access) -> Result<Vec<Entry>> {
+        self.read(query).await
+    }
 
     /// Every entry, or an error: never a part.
     async fn list(&self) -> Result<Vec<Entry>>;

@@ -11,15 +11,22 @@ use serde_json::{Value, json};
 use tokio::sync::MutexGuard;
 use tokio::task::JoinHandle;
 
+use super::rancher_agent::manifest;
 use super::{Service, StandIn, reply, route};
-use crate::credentials::{Workload, base64, planted};
+use crate::credentials::{Workload, planted};
 use crate::proxy::{Call, Proxy};
 use crate::stack::ApiServer;
+use crate::upstream;
 
 pub const MANAGEMENT: Resource = Resource::new("management.cattle.io/v3", "Cluster", "clusters");
 pub const PROVISIONING: Resource =
     Resource::new("provisioning.cattle.io/v1", "Cluster", "clusters");
-const SETTING: Resource = Resource::new("management.cattle.io/v3", "Setting", "settings");
+pub const SETTING: Resource = Resource::new("management.cattle.io/v3", "Setting", "settings");
+pub const WORKSPACE: Resource = Resource::new(
+    "management.cattle.io/v3",
+    "FleetWorkspace",
+    "fleetworkspaces",
+);
 const TOKEN: Resource = Resource::new(
     "management.cattle.io/v3",
     "ClusterRegistrationToken",
@@ -46,43 +53,8 @@ impl Service for Imports {
         if *asked == 1 {
             return reply(400, Value::Null);
         }
-        let secret = format!(
-            "cattle-credentials-{}",
-            &file[file.len() - 10..file.len() - 5]
-        );
-        let inside = |name: &str| json!({"name": name, "namespace": "cattle-system"});
-        let rbac = "rbac.authorization.k8s.io";
-        let labels = json!({"app": "cattle-cluster-agent"});
-        let env = json!([
-            {"name": "CATTLE_SERVER", "value": self.url},
-            {"name": "CATTLE_CREDENTIAL_NAME", "value": secret},
-        ]);
-        let pod = json!({
-            "metadata": {"labels": labels},
-            "spec": {"containers": [{"name": "cluster-register", "image": "agent", "env": env}]},
-        });
-        let objects = [
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "cattle-system"}}),
-            json!({
-                "apiVersion": format!("{rbac}/v1"),
-                "kind": "ClusterRoleBinding",
-                "metadata": inside("cattle-admin-binding"),
-                "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "cattle-admin"},
-            }),
-            json!({
-                "apiVersion": "v1",
-                "kind": "Secret",
-                "metadata": inside(&secret),
-                "data": {"token": base64(file)},
-            }),
-            json!({
-                "apiVersion": "apps/v1",
-                "kind": "Deployment",
-                "metadata": inside("cattle-cluster-agent"),
-                "spec": {"selector": {"matchLabels": labels}, "template": pod},
-            }),
-        ];
-        objects
+        let (token, _id) = file.split_once('_').unwrap();
+        manifest(&self.url, token, "")
             .iter()
             .map(|object| format!("---\n{}", rollcall_core::document::to_yaml(object)))
             .collect::<String>()
@@ -110,6 +82,7 @@ impl Service for Objects {
                     .or_insert(call.json())
                     .clone(),
             ),
+            ("DELETE", Some(_)) => reply(200, self.0.remove(path).unwrap()),
             (_, Some(object)) => reply(200, object.clone()),
             _ if call.path.contains("limit=") => {
                 let under_path = self.0.iter().filter(|(key, _)| key.starts_with(path));
@@ -167,18 +140,18 @@ impl Rancher {
         for (resource, scope) in [
             (MANAGEMENT, "Cluster"),
             (SETTING, "Cluster"),
+            (WORKSPACE, "Cluster"),
             (TOKEN, "Namespaced"),
         ] {
-            api.serve(resource, scope, None).await;
+            let file = format!("crds/management.cattle.io_{}.yaml", resource.plural);
+            api.serve(resource, scope, Some(&file)).await;
         }
         for resource in [PROVISIONING, MANAGEMENT, SETTING, TOKEN] {
             for old in api.list(resource, None).await {
-                api.delete(
-                    resource,
-                    Some(old.namespace()).filter(|namespace| !namespace.is_empty()),
-                    old.name(),
-                )
-                .await;
+                let namespace = Some(old.namespace()).filter(|namespace| !namespace.is_empty());
+                let unheld = json!({"metadata": {"finalizers": null}});
+                api.patch(resource, namespace, old.name(), unheld).await;
+                api.delete(resource, namespace, old.name()).await;
             }
         }
         let server = &imports.proxy.server;
@@ -226,6 +199,26 @@ impl Rancher {
         }
     }
 
+    pub async fn set_setting(&self, name: &str, value: &str) {
+        let patch = json!({"value": value});
+        self.api.patch(SETTING, None, name, patch).await;
+    }
+
+    /// The registration token of the cluster `id`, once it has been made.
+    pub async fn token_of(&self, id: &str) -> String {
+        // `eventually` is not `Send`, which `Platform::plant` needs.
+        for _ in 0..3000 {
+            let token = self.api.get(TOKEN, Some(id), "default-token").await;
+            if token.is_some_and(|token| token["status"]["manifestUrl"].is_string()) {
+                let name = "crt-token-default-token";
+                let secret = self.api.get(Resource::SECRET, Some(id), name).await;
+                return secret.unwrap().secret_text("token").unwrap();
+            }
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+        panic!("`{id}` got no registration token");
+    }
+
     pub async fn set_status(
         &self,
         resource: Resource,
@@ -258,9 +251,12 @@ async fn make_tokens(api: ApiServer, imports: Arc<StandIn<Imports>>, token_in_se
         for cluster in api.list(MANAGEMENT, None).await {
             let id = cluster.name();
             let token = planted();
-            if !done.insert(id.to_owned()) {
+            if !done.insert(cluster.uid().to_owned()) {
                 continue;
             }
+            // An earlier Cluster with this id has taken its token along.
+            let of_this_id = format!("_{id}.yaml");
+            (imports.state().asked).retain(|file, _| !file.ends_with(&of_this_id));
             imports
                 .state()
                 .asked
@@ -293,13 +289,14 @@ async fn make_tokens(api: ApiServer, imports: Arc<StandIn<Imports>>, token_in_se
                     "tokenSecretName": token_in_secret.then_some("crt-token-default-token"),
                 },
             });
-            api.kube
-                .patch(
-                    &format!("{}/status", TOKEN.path(Some(id), "default-token")),
-                    &status,
-                )
-                .await
-                .unwrap();
+            // Rancher's own CRD has no status subresource.
+            let subresource = if upstream("crds").is_some() {
+                ""
+            } else {
+                "/status"
+            };
+            let path = format!("{}{subresource}", TOKEN.path(Some(id), "default-token"));
+            api.kube.patch(&path, &status).await.unwrap();
         }
     }
 }

@@ -44,6 +44,11 @@ pub trait Platform: Send + Sync {
     /// An entry that somebody made by hand.
     async fn plant(&self, name: &str, workload: &Workload);
 
+    /// What is reported for a cluster that has such an entry.
+    fn reason_for_planted(&self) -> &'static str {
+        "entry-foreign"
+    }
+
     /// Puts back an entry, as [`Held::whole`] once showed it, and what belongs to it.
     async fn restore(&self, objects: &[Value]);
 

@@ -44,21 +44,11 @@ impl Platform for Rancher {
 
     async fn plant(&self, name: &str, workload: &Workload) {
         let id = crate::unique("c-m");
-        self.api
-            .ensure(
-                MANAGEMENT,
-                None,
-                &id,
-                json!({"spec": {"displayName": name}}),
-            )
-            .await;
-        self.set_status(
-            MANAGEMENT,
-            None,
-            &id,
-            json!({"apiEndpoint": workload.server}),
-        )
-        .await;
+        self.import_by_hand(&id, name, workload).await;
+    }
+
+    fn reason_for_planted(&self) -> &'static str {
+        "already-there"
     }
 
     async fn restore(&self, clusters: &[Value]) {

@@ -12,6 +12,7 @@ use rollcall_tests::proxy::client;
 use rollcall_tests::stack::ApiServer;
 use rollcall_tests::standins::karpor::Karpor;
 use rollcall_tests::standins::kkp::Kkp;
+use rollcall_tests::standins::rancher::{Rancher, WORKSPACE};
 use rollcall_tests::standins::{Service, StandIn};
 use rollcall_tests::targets::Platform;
 use rollcall_tests::{Install, Pipeline, upstream};
@@ -43,12 +44,15 @@ async fn assert_serves_crd(api: &ApiServer, name: &str, file: PathBuf) {
         .unwrap();
     let served = api.get(CRD, None, name).await.unwrap();
 
-    let spec_fields = |crd: &Value| -> Vec<String> {
+    let fields = |crd: &Value| {
         let schema = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        let fields = schema["properties"]["spec"]["properties"].as_object();
-        fields.unwrap().keys().cloned().collect()
+        [schema, &schema["properties"]["spec"]].map(|schema| {
+            let fields = schema["properties"].as_object().into_iter().flatten();
+            fields.map(|(name, _)| name.clone()).collect::<Vec<_>>()
+        })
     };
-    assert_eq!(spec_fields(&served), spec_fields(&published), "{name}");
+    assert_ne!(fields(&published)[0], [""; 0], "{name}");
+    assert_eq!(fields(&served), fields(&published), "{name}");
 }
 
 /// Registers a cluster, rotates its token and removes it. A field that the platform dropped would
@@ -113,6 +117,70 @@ async fn the_cluster_profile_crd_takes_our_entries() {
     let file = upstream_path("crds/multicluster.x-k8s.io_clusterprofiles.yaml");
     let name = "clusterprofiles.multicluster.x-k8s.io";
     assert_target_fits_crd("cluster_profile", name, file).await;
+}
+
+#[tokio::test]
+#[ignore = "needs upstream's files and the stack"]
+async fn ranchers_crds_take_our_entries() {
+    let rancher = Rancher::start(true).await;
+    for (group, plural) in [
+        ("management", "clusters"),
+        ("management", "clusterregistrationtokens"),
+        ("management", "fleetworkspaces"),
+        ("management", "settings"),
+        ("provisioning", "clusters"),
+    ] {
+        let file = upstream_path(&format!("crds/{group}.cattle.io_{plural}.yaml"));
+        assert_serves_crd(&rancher.api, &format!("{plural}.{group}.cattle.io"), file).await;
+    }
+    assert_takes_a_cluster(Install::with_files(), &rancher).await;
+
+    let mut install = Install::with_files();
+    install.config["targets"]["it"] = rancher.config(&install);
+    install.set("/targets/it", json!({"workspace": "edge"}));
+    rancher.api.ensure(WORKSPACE, None, "edge", json!({})).await;
+    install.add_cluster("shop", &rancher.workload());
+    assert_eq!(reasons(&install.sync().await), [""; 0]);
+    assert_eq!(
+        rancher.held().await[0].whole["spec"],
+        json!({"displayName": "shop", "fleetWorkspaceName": "edge"})
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs upstream's files and the stack"]
+async fn kubevelas_crd_keeps_the_rest_of_a_tracker_that_a_cluster_is_taken_out_of() {
+    let file = "crds/core.oam.dev_resourcetrackers.yaml";
+    let trackers = Resource::new(
+        "core.oam.dev/v1beta1",
+        "ResourceTracker",
+        "resourcetrackers",
+    );
+    // The other tests' hub may already serve trackers under a CRD that takes any field.
+    let hub = ApiServer::first();
+    hub.serve(trackers, "Cluster", Some(file)).await;
+    assert_serves_crd(&hub, "resourcetrackers.core.oam.dev", upstream_path(file)).await;
+    let name = rollcall_tests::unique("c");
+    let resource = |cluster: &str| json!({"cluster": cluster, "apiVersion": "v1", "kind": "Service", "name": "web", "component": "web"});
+    let spec = |resources: &[Value]| json!({"type": "versioned", "applicationGeneration": 1, "managedResources": resources});
+    let tracker = json!({"spec": spec(&[resource(&name), resource("other")])});
+    hub.ensure(trackers, None, &name, tracker).await;
+
+    let mut install = Install::with_files();
+    install.config["targets"]["it"] = json!({
+        "type": "kubevela",
+        "kubeconfig": install.secret(&hub.admin.kubeconfig()),
+        "namespace": hub.namespace("vela").await,
+        "join": false,
+    });
+    let workload = Workload::default();
+    let deleted = json!({"name": name, "deletionTimestamp": "2026-01-01T00:00:00Z"});
+    for metadata in [json!({"name": name}), deleted] {
+        install.add_manifests("prod", &workload, metadata);
+        assert_eq!(reasons(&install.sync().await), [""; 0]);
+    }
+    let tracker = hub.get(trackers, None, &name).await.unwrap();
+    assert_eq!(tracker["spec"], spec(&[resource("other")]));
 }
 
 #[tokio::test]

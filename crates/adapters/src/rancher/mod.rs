@@ -1,5 +1,6 @@
 //! Rancher as a source and as a target, and the kinds and settings that both read.
 
+mod address;
 mod agent;
 pub(crate) mod blueprint;
 mod guard;

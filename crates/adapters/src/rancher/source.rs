@@ -2,7 +2,7 @@
 //!
 //! Paths in this file's comments are in the repository rancher/rancher, unless another is named.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use kube::ResourceExt;
@@ -10,15 +10,18 @@ use kube::core::Object;
 use kube::core::object::NotUsed;
 use rollcall_clients::Cached;
 use rollcall_clients::kubernetes::{Api, Connection, Kube, Resource};
-use rollcall_core::{Certificates, Reason, Result};
+use rollcall_core::names::printable;
+use rollcall_core::{Freeze, Reason, Result};
 use serde::Deserialize;
 
-use super::{MANAGEMENT, PROVISIONING, PROXY_PATH, server_url, setting};
+use super::address::PublicAddress;
+use super::{MANAGEMENT, PROVISIONING};
 use crate::common::Inspection;
 use crate::common::kubernetes_source::{
     AddressOverride, FurtherInspection, Kind, KubeconfigSecret, ProxyAddress,
 };
 use crate::common::lenient::or_default;
+use crate::common::objects::require_identity;
 use crate::{Platform, Site};
 
 /// The target `rancher` puts this label on each cluster that it imports.
@@ -30,8 +33,22 @@ const IMPORTED_BY_TURTLES: &str = "cluster-api.cattle.io/capi-cluster-owner";
 const DISPLAY_NAME: &str = "provisioning.cattle.io/management-cluster-display-name";
 
 type ProvisioningCluster = Object<Option<NotUsed>, ProvisioningStatus>;
-/// Only its labels are read.
-type ManagementCluster = Object<Option<NotUsed>, NotUsed>;
+type ManagementCluster = Object<Option<ManagementSpec>, NotUsed>;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ManagementSpec {
+    #[serde(default, deserialize_with = "or_default")]
+    fleet_workspace_name: Option<String>,
+}
+
+/// What a management Cluster adds to its provisioning Cluster.
+#[derive(Default)]
+struct Management {
+    is_imported: bool,
+    /// The namespace in which Rancher keeps a mirror of it. `None` if it keeps none.
+    mirrored_in: Option<String>,
+}
 
 /// The status of a provisioning Cluster. Rancher fills it in bit by bit.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -111,13 +128,14 @@ impl Kind for ProvisioningClusters {
         inspection: &mut Inspection,
         secret: &mut KubeconfigSecret,
     ) -> Result<()> {
-        let Some(id) = management_id(cluster).filter(|_| inspection.needs_kubeconfig()) else {
+        let Some(id) = id_to_read(cluster, inspection) else {
             return Ok(());
         };
-        let management_cluster = management_clusters(kube).get(id).await?;
-        let is_imported = management_cluster.is_some_and(|cluster| is_imported(&cluster));
-        let address = self.public_address.get(read_public_address(kube)).await?;
-        complete(inspection, secret, is_imported, address);
+        let management = read_management(kube, id).await?;
+        management.add_to(cluster, inspection);
+        if inspection.needs_kubeconfig() {
+            secret.address = Some(AddressOverride::Proxy(self.public_address(kube).await?));
+        }
         Ok(())
     }
 
@@ -125,36 +143,106 @@ impl Kind for ProvisioningClusters {
         &self,
         kube: &Kube,
     ) -> Result<FurtherInspection<ProvisioningCluster>> {
-        let mut imported = BTreeSet::new();
+        let mut by_id = BTreeMap::new();
         let note = |cluster: ManagementCluster| {
-            if is_imported(&cluster) {
-                imported.insert(cluster.name_any());
-            }
+            by_id.insert(cluster.name_any(), Management::of(&cluster));
         };
         management_clusters(kube).list("", note).await?;
-        let address = self.public_address.get(read_public_address(kube)).await?;
+        let address = self.public_address(kube).await?;
         Ok(Box::new(move |cluster, inspection, secret| {
-            if let Some(id) = management_id(cluster).filter(|_| inspection.needs_kubeconfig()) {
-                complete(inspection, secret, imported.contains(id), address.clone());
+            if let Some(management) = id_to_read(cluster, inspection).and_then(|id| by_id.get(id)) {
+                management.add_to(cluster, inspection);
             }
+            secret.address = Some(AddressOverride::Proxy(address.clone()));
         }))
+    }
+
+    async fn outlives_object(kube: &Kube, name: &str) -> Result<Option<Freeze>> {
+        if !is_mirror_name(name) {
+            return Ok(None);
+        }
+        let management = read_management(kube, name).await?;
+        Ok(management.mirrored_in.as_deref().map(moving_to))
     }
 }
 
-/// Adds what the management Cluster and Rancher's settings say.
-fn complete(
-    inspection: &mut Inspection,
-    secret: &mut KubeconfigSecret,
-    is_imported: bool,
-    address: ProxyAddress,
-) {
-    if is_imported {
-        inspection.filter_out(
-            "it was imported from another source, by rollcall or Turtles",
-            "Register it from that source.",
-        );
+impl ProvisioningClusters {
+    async fn public_address(&self, kube: &Kube) -> Result<ProxyAddress> {
+        let read = async { Ok(PublicAddress::read(kube).await?.for_kubeconfigs().await) };
+        self.public_address.get(read).await
     }
-    secret.address = Some(AddressOverride::Proxy(address));
+}
+
+impl Management {
+    fn of(cluster: &ManagementCluster) -> Self {
+        let is_mirrored =
+            is_mirror_name(&cluster.name_any()) && cluster.metadata.deletion_timestamp.is_none();
+        let spec = cluster.spec.as_ref();
+        let workspace = spec.and_then(|spec| spec.fleet_workspace_name.clone());
+        Self {
+            is_imported: is_imported(cluster),
+            mirrored_in: workspace.filter(|workspace| is_mirrored && !workspace.is_empty()),
+        }
+    }
+
+    fn add_to(&self, cluster: &ProvisioningCluster, inspection: &mut Inspection) {
+        if let Some(workspace) = &self.mirrored_in
+            && is_mirror_name(&cluster.name_any())
+            && cluster.metadata.namespace.as_ref() != Some(workspace)
+        {
+            let freeze = inspection
+                .freeze
+                .get_or_insert_with(|| moving_to(workspace));
+            freeze.moving = true;
+        }
+        if self.is_imported && inspection.needs_kubeconfig() {
+            inspection.filter_out(
+                "it was imported from another source, by rollcall or Turtles",
+                "Register it from that source.",
+            );
+        }
+    }
+}
+
+/// "Change workspace" makes Rancher delete a cluster's mirror and create one in the new workspace,
+/// while the cluster lives on (`doClusterRemove` in `pkg/controllers/provisioningv2/cluster/remove.go`).
+/// Only the management Cluster tells that from a deletion. A probe cannot, since the old mirror's
+/// token is deleted with it.
+fn moving_to(workspace: &str) -> Freeze {
+    let workspace = printable(workspace);
+    let why = format!("Rancher now has the cluster in workspace `{workspace}`");
+    let remedy = format!(
+        "Its entries follow it there. If the source's `namespaces` leave out `{workspace}`, add it, \
+         or run `rollcall remove CLUSTER`."
+    );
+    Freeze {
+        why: Reason::Frozen.because(why).with_remedy(remedy),
+        moving: true,
+    }
+}
+
+/// Rancher mirrors only the management Clusters with such a name. Any other provisioning Cluster
+/// stays in its namespace, and deleting it is always the end of its cluster.
+fn is_mirror_name(name: &str) -> bool {
+    let is_id_character = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    let is_random_part = |part: &str| part.len() == 5 && part.bytes().all(is_id_character);
+    name == "local" || name.strip_prefix("c-").is_some_and(is_random_part)
+}
+
+/// The id of the cluster's management Cluster, if that can change what is done with the cluster.
+fn id_to_read<'a>(cluster: &'a ProvisioningCluster, inspection: &Inspection) -> Option<&'a str> {
+    let name = cluster.metadata.name.as_deref();
+    let mirrored = name.filter(|name| is_mirror_name(name));
+    mirrored.or(management_id(cluster).filter(|_| inspection.needs_kubeconfig()))
+}
+
+async fn read_management(kube: &Kube, id: &str) -> Result<Management> {
+    let Some(cluster) = management_clusters(kube).get(id).await? else {
+        return Ok(Management::default());
+    };
+    // A gateway's `{}` would read as a cluster with no workspace, and turn a move into a deletion.
+    require_identity(&cluster)?;
+    Ok(Management::of(&cluster))
 }
 
 fn management_clusters(kube: &Kube) -> Api<ManagementCluster> {
@@ -173,16 +261,4 @@ fn management_id(cluster: &ProvisioningCluster) -> Option<&str> {
 fn is_imported(cluster: &ManagementCluster) -> bool {
     let labels = cluster.labels();
     labels.contains_key(IMPORTED_BY_ROLLCALL) || labels.contains_key(IMPORTED_BY_TURTLES)
-}
-
-/// The kubeconfigs that Rancher writes reach its proxy by an address and a CA that work only inside
-/// Rancher's own cluster (`pkg/provisioningv2/kubeconfig/manager.go`). These settings hold the ones
-/// that work from outside.
-async fn read_public_address(kube: &Kube) -> Result<ProxyAddress> {
-    let (base_url, ca) = tokio::try_join!(server_url(kube), setting(kube, "cacerts"))?;
-    Ok(ProxyAddress {
-        path_prefix: PROXY_PATH,
-        base_url,
-        ca: Certificates::parse(ca.as_bytes()),
-    })
 }

@@ -152,7 +152,13 @@ fn frozen(
     let Some(record) = record else {
         return;
     };
-    if removal::has_nothing_left(facts, &record) {
+    // A record that never had an entry has none whose takeover would show that the move is over.
+    let has_left = freeze.moving
+        && uid.is_none()
+        && cluster.is_none()
+        && facts.has_no_entries(&record)
+        && takeover::has_new_origin(facts, &record, plan) == Ok(true);
+    if has_left || removal::has_nothing_left(facts, &record) {
         removal::remove_now(facts, record, plan);
     } else if record.state == RecordState::Removing {
         // The freeze stops a removal that has begun, too.

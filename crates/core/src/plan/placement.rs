@@ -178,7 +178,11 @@ impl<'a> TargetEntries<'a> {
             return if is_to_be_adopted {
                 Ok(Action::Adopt)
             } else {
-                Err(refusal)
+                Err(self
+                    .target
+                    .renderer
+                    .reason_to_skip(entry)
+                    .unwrap_or(refusal))
             };
         };
         let has_same_ca = mark.incarnation.authority == self.cluster.access.endpoint.authority();

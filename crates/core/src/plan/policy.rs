@@ -162,4 +162,10 @@ pub trait Render: Send + Sync {
     fn notice(&self, _view: &View<'_>) -> Option<Problem> {
         None
     }
+
+    /// What to say in place of a refusal, if this unmarked entry for the cluster shows that the
+    /// platform has the cluster by its own means, and needs nothing of rollcall.
+    fn reason_to_skip(&self, _entry: &crate::Entry) -> Option<Problem> {
+        None
+    }
 }

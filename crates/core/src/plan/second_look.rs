@@ -30,7 +30,7 @@ fn departs_from(cluster: &Cluster, record: &Record) -> bool {
     let recorded_token = record.credential.as_ref().and_then(|it| it.token());
     let token = cluster.access.credential.token();
     !is_same_server(&endpoint.server, &record.endpoint.server)
-        || endpoint.ca.is_none() && record.endpoint.ca.is_some()
+        || endpoint.ca.is_some() != record.endpoint.ca.is_some()
         || (record.credential.as_ref()).is_some_and(|it| !it.is_like(&cluster.access.credential))
         || token.is_some_and(|token| still_in_base64(token, recorded_token).is_some())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rollcall_core::plan::TargetPolicy;
-use rollcall_core::{ClusterId, Entry, Owner, Reason, Result, TargetId};
+use rollcall_core::{Access, ClusterId, Entry, Owner, Reason, Result, TargetId};
 
 use super::attempt::LONGEST_WAIT;
 use super::calls::Calls;
@@ -67,9 +67,18 @@ impl GuardedTarget {
     }
 
     /// The cluster's other targets wait for this read, so a hurried attempt abandons it early.
-    pub(crate) async fn read(&self, attempt: &Attempt, query: &Query) -> Result<Vec<Entry>> {
+    pub(crate) async fn read(
+        &self,
+        attempt: &Attempt,
+        query: &Query,
+        to_register: Option<&Access>,
+    ) -> Result<Vec<Entry>> {
         let terms = self.terms(attempt, attempt.usual_wait(), WhenOverdue::Abandon);
-        let call = bounded(self.policy.timeout.0, self.adapter.read(query));
+        let reading = match to_register {
+            Some(cluster) => self.adapter.read_for(query, cluster),
+            None => self.adapter.read(query),
+        };
+        let call = bounded(self.policy.timeout.0, reading);
         self.reads.make(attempt, &query.id, terms, call).await
     }
 

@@ -116,7 +116,15 @@ impl<'a> ClusterTask<'a> {
                 None => self.is_named_by_event(),
             },
         };
-        target.read(self.attempt, &query).await
+        let to_register = match self.source_state() {
+            Some(SourceState::Present(cluster))
+                if target.policy.selector.matches(&cluster.variables.labels) =>
+            {
+                Some(&cluster.access)
+            }
+            _ => None,
+        };
+        target.read(self.attempt, &query, to_register).await
     }
 
     /// Most origins with no record and no cluster never had one, so their targets are not read. The

@@ -18,7 +18,7 @@ pub(super) async fn leave_a_foreign_entry_alone(case: Case) {
     let before = case.platform.held().await;
     let refusals = reasons(&case.install.sync().await);
     if shows_servers {
-        assert_eq!(refusals, ["name-taken", "entry-foreign"]);
+        assert_eq!(refusals, ["name-taken", case.platform.reason_for_planted()]);
     } else {
         assert_eq!(refusals, ["name-taken"]);
     }

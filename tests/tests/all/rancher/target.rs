@@ -3,13 +3,12 @@
 use rollcall_clients::kubernetes::Object;
 use rollcall_tests::stack::ApiServer;
 use rollcall_tests::standins::rancher::{MANAGEMENT, PROVISIONING};
+use rollcall_tests::standins::rancher_agent::AGENT;
 use rollcall_tests::targets::Platform;
 use serde_json::{Value, json};
 
 use super::{only, start};
 use crate::reasons;
-
-const AGENT: &str = "/apis/apps/v1/namespaces/cattle-system/deployments/cattle-cluster-agent";
 
 #[tokio::test]
 #[ignore = "needs the stack"]
@@ -55,10 +54,6 @@ async fn the_agent_waits_for_a_clean_up_and_never_replaces_another_ranchers() {
     );
     for ((path, object), reason) in [
         ((AGENT, agent("https://127.0.0.1:1")), "agent-foreign"),
-        (
-            (AGENT, agent(&rancher.imports.proxy.server.url)),
-            "already-there",
-        ),
         (job, "import-pending"),
     ] {
         cluster.state().0 = [(path.into(), object)].into();

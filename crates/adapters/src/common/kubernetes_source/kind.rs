@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use async_trait::async_trait;
 use rollcall_clients::kubernetes::{Api, Connection, Kube, Resource};
-use rollcall_core::{Outcome, Result};
+use rollcall_core::{Freeze, Outcome, Result};
 use rollcall_reconciler::ShownCheck;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -67,6 +67,12 @@ pub(crate) trait Kind: Default + Send + Sync + 'static {
     /// As [`Self::inspect_further`], for a listing: reads once what all the objects need.
     async fn further_inspection(&self, _kube: &Kube) -> Result<FurtherInspection<Self::Object>> {
         Ok(Box::new(|_, _, _| {}))
+    }
+
+    /// For an object that does not exist: why its cluster must stay all the same, as when the object
+    /// is made anew in another namespace.
+    async fn outlives_object(_kube: &Kube, _name: &str) -> Result<Option<Freeze>> {
+        Ok(None)
     }
 
     /// Tells whether the object's status shows an outcome already. `None` if it is not ours to write.

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Secret;
 use rollcall_core::kubeconfig::{ClusterReader, Reading};
 use rollcall_core::names::printable;
 use rollcall_core::{
-    Allowances, Certificates, ClusterId, Endpoint, Reason, Result, SourceState, document,
+    Allowances, Certificates, ClusterId, Endpoint, Reason, Record, Result, SourceState, document,
 };
 
 use crate::common::{Inspection, Intake};
@@ -35,6 +35,9 @@ pub(crate) struct ProxyAddress {
     pub base_url: String,
     /// Replaces the CA. `None` stands for the system's roots.
     pub ca: Option<Certificates>,
+    /// The proxy could not be asked whether it serves under `ca` or under the system's roots. A
+    /// cluster that is registered with the system's roots then keeps them.
+    pub is_ca_in_doubt: bool,
 }
 
 impl KubeconfigSecret {
@@ -74,7 +77,7 @@ impl KubeconfigSecret {
                     ..reader.clone()
                 };
                 let mut reading = lenient.read(&config)?;
-                proxy.apply(&mut reading.access.endpoint)?;
+                proxy.apply(&mut reading.access.endpoint, reader.registered)?;
                 reading.access.endpoint.admit(reader.allowed)?;
                 Ok(reading)
             }
@@ -86,7 +89,7 @@ impl KubeconfigSecret {
         let config = document::first(self.kubeconfig(secret).ok()?).ok()?;
         let mut endpoint = ClusterReader::default().endpoint(&config)?;
         if let Some(AddressOverride::Proxy(proxy)) = &self.address {
-            proxy.apply(&mut endpoint).ok()?;
+            proxy.apply(&mut endpoint, None).ok()?;
         }
         endpoint.authority()
     }
@@ -117,11 +120,15 @@ impl KubeconfigSecret {
 }
 
 impl ProxyAddress {
-    fn apply(&self, endpoint: &mut Endpoint) -> Result<()> {
+    fn apply(&self, endpoint: &mut Endpoint, registered: Option<&Record>) -> Result<()> {
         if let Some(start) = endpoint.server.find(self.path_prefix) {
             let server = format!("{}{}", self.base_url, &endpoint.server[start..]);
+            let keeps_system_roots = self.is_ca_in_doubt
+                && registered.is_some_and(|record| {
+                    record.endpoint.ca.is_none() && record.endpoint.server == server
+                });
             *endpoint = Endpoint {
-                ca: self.ca.clone(),
+                ca: self.ca.clone().filter(|_| !keeps_system_roots),
                 ..Endpoint::new(&server)?
             };
         }

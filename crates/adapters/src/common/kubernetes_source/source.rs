@@ -129,7 +129,16 @@ impl<K: Kind> KubernetesSource<K> {
             self.prefetch_secret(object_key),
         );
         let Some(object) = object? else {
-            return self.absence().await;
+            let Some(freeze) = K::outlives_object(&self.objects.kube, object_key.name).await?
+            else {
+                return self.absence().await;
+            };
+            let state = SourceState::Frozen {
+                freeze,
+                uid: None,
+                cluster: None,
+            };
+            return Ok(Observation::single(Some(identity?), state));
         };
 
         let mut inspection = self.objects.inspect(&object);

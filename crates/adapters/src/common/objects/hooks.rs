@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Api, Kube};
-use rollcall_core::{Class, Endpoint, Entry, Reason, Registration, Result};
-use rollcall_reconciler::bounded;
+use rollcall_core::{Access, Class, Endpoint, Entry, Reason, Registration, Result};
+use rollcall_reconciler::{Query, bounded};
 
 use super::collection::for_each_entry;
 use super::layout::Layout;
@@ -38,6 +38,17 @@ pub(crate) trait Hooks: Layout {
         let mut entries = Vec::new();
         for_each_entry(self, api, |_, entry| entries.push(entry)).await?;
         Ok(entries)
+    }
+
+    /// The entries that [`rollcall_reconciler::Target::read_for`] adds. It is asked only if no entry
+    /// has the cluster's mark or server.
+    async fn recognize(
+        &self,
+        _api: &Api<Self::Object>,
+        _query: &Query,
+        _cluster: &Access,
+    ) -> Result<Vec<Entry>> {
+        Ok(Vec::new())
     }
 
     /// See [`rollcall_reconciler::Target::endpoint`].
@@ -109,8 +120,17 @@ pub(crate) async fn in_cluster<T, F: Future<Output = Result<T>>>(
     registration: &Registration,
     work: impl FnOnce(Kube) -> F,
 ) -> Result<T> {
+    with_access(context, &registration.direct, work).await
+}
+
+/// As [`in_cluster`], before there is a registration.
+pub(crate) async fn with_access<T, F: Future<Output = Result<T>>>(
+    context: &Context,
+    access: &Access,
+    work: impl FnOnce(Kube) -> F,
+) -> Result<T> {
     let connect_and_work = async {
-        let cluster = Kube::workload(&registration.direct, context).await?;
+        let cluster = Kube::workload(access, context).await?;
         work(cluster).await
     };
     let result = bounded(IN_CLUSTER_TIMEOUT, connect_and_work).await;

@@ -21,7 +21,7 @@ mod watch;
 pub(crate) use collection::for_each_entry;
 pub(crate) use companion::{BuiltIn, COPY_OF, Companion};
 pub(crate) use companion_listing::read_companions;
-pub(crate) use hooks::{Hooks, in_cluster};
+pub(crate) use hooks::{Hooks, in_cluster, with_access};
 pub(crate) use layout::{Layout, Parsed};
 pub(crate) use patch::{secret_data, without_nulls};
 pub(crate) use stored::{require_identity, secret_bytes, secret_text};

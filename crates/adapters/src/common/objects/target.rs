@@ -10,7 +10,8 @@ use rollcall_clients::kubernetes::{Api, Precondition};
 use rollcall_clients::lock;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, CredentialKind, Endpoint, Entry, Finding, Mark, Problem, Reason, Registration, Result,
+    Access, Content, CredentialKind, Endpoint, Entry, Finding, Mark, Problem, Reason, Registration,
+    Result,
 };
 use rollcall_reconciler::{Query, Target};
 use serde_json::Value;
@@ -152,6 +153,10 @@ impl<L: Hooks> Render for Objects<L> {
         self.layout().notice(view)
     }
 
+    fn reason_to_skip(&self, entry: &Entry) -> Option<Problem> {
+        self.layout().reason_to_skip(entry)
+    }
+
     fn render(&self, view: &View<'_>) -> Result<Content> {
         let content = self.layout().render(view)?;
         limits::require_fits_object(&content)?;
@@ -197,6 +202,18 @@ impl<L: Hooks> Target for Objects<L> {
         }
 
         entries.extend(usual);
+        Ok(entries)
+    }
+
+    async fn read_for(&self, query: &Query, cluster: &Access) -> Result<Vec<Entry>> {
+        let mut entries = self.read(query).await?;
+        let is_clusters = |entry: &Entry| query.owns(entry) || query.has_server(entry);
+        if !entries.iter().any(is_clusters) {
+            for recognized in self.layout().recognize(self.api(), query, cluster).await? {
+                entries.retain(|entry| entry.handle != recognized.handle);
+                entries.push(recognized);
+            }
+        }
         Ok(entries)
     }
 

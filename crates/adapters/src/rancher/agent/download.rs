@@ -5,49 +5,43 @@
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Secret;
 use rollcall_clients::kubernetes::{Api, Kube};
-use rollcall_clients::{Context, Reply, Request, SecretRef, Service, ServiceConfig};
+use rollcall_clients::{Reply, Request};
 use rollcall_core::{Reason, Result};
 
 use super::wire::{RegistrationToken, TOKEN};
 use crate::common::objects::secret_text;
-use crate::rancher::{server_url, setting};
+use crate::rancher::address::PublicAddress;
 
 const IMPORT_PATH: &str = "/v3/import/";
 /// Stands for the token in the URL, where Rancher keeps the token in a Secret
 /// (`pkg/controllers/dashboard/clusterregistrationtoken/status.go`).
 const TOKEN_PLACEHOLDER: &str = "{token}";
 
-/// Returns Rancher's `server-url`, and its reply with the manifest for the cluster `id`.
-pub(super) async fn download(kube: &Kube, id: &str, context: &Context) -> Result<(String, Reply)> {
-    let url = manifest_url(kube, id).await?;
-    let Some((_, file)) = url.as_ref().and_then(|url| url.split_once(IMPORT_PATH)) else {
+/// Rancher's reply with the manifest for the cluster `id`.
+pub(super) async fn download(kube: &Kube, id: &str) -> Result<Reply> {
+    let Some(file) = manifest_file(kube, id).await? else {
         let why = "Rancher has not made the registration token yet";
         return Err(Reason::ImportPending.because(why));
     };
-    let (rancher_url, ca, tls_mode) = tokio::try_join!(
-        server_url(kube),
-        setting(kube, "cacerts"),
-        setting(kube, "agent-tls-mode")
-    )?;
-    let url = rancher_url.parse().map_err(|why| {
-        Reason::SettingUnavailable.because(format!("Rancher's `server-url` {why}"))
-    })?;
-    // We trust what the agent will trust.
-    let ca = (tls_mode != "system-store" && !ca.is_empty()).then(|| SecretRef::Given(ca.into()));
-    let config = ServiceConfig {
-        url,
-        token: None,
-        ca,
-    };
     let request = Request::get(format!("{IMPORT_PATH}{file}")).shown_as("/v3/import/…");
-    let reply = Service::new(&config, context).send(request).await?;
+    let reply = PublicAddress::read(kube).await?.send(request).await?;
     // Rancher checks the token against a cache, which may not have a new one yet
     // (`pkg/api/norman/customization/clusterregistrationtokens/import.go`).
     if reply.status == StatusCode::BAD_REQUEST {
         let why = "Rancher does not know the registration token yet";
         return Err(Reason::ImportPending.because(why));
     }
-    Ok((rancher_url, reply.success()?))
+    reply.success()
+}
+
+/// Whether `token` is the one that the manifest for the cluster `id` has now.
+pub(super) async fn is_token_of(kube: &Kube, id: &str, token: &str) -> Result<bool> {
+    Ok(manifest_file(kube, id).await? == Some(format!("{token}_{id}.yaml")))
+}
+
+async fn manifest_file(kube: &Kube, id: &str) -> Result<Option<String>> {
+    let url = manifest_url(kube, id).await?;
+    Ok(url.and_then(|url| Some(url.split_once(IMPORT_PATH)?.1.to_owned())))
 }
 
 /// `None` until Rancher has made the cluster's token, and all that goes with it.

@@ -10,6 +10,7 @@ use rollcall_reconciler::Target;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::imports::Imports;
 use super::layout::Rancher;
 use crate::common::Settings;
 use crate::common::objects::Objects;
@@ -38,6 +39,7 @@ impl Settings for RancherConfig {
         let layout = Rancher {
             workspace: self.workspace.clone(),
             context: context.clone(),
+            imports: Imports::default(),
         };
         let clusters = Kube::new(&self.connection, context).dynamic(MANAGEMENT.dynamic(), None);
         Arc::new(Objects::new(clusters, layout))

@@ -5,21 +5,30 @@ use kube::ResourceExt;
 use kube::core::DynamicObject;
 use rollcall_clients::Context;
 use rollcall_clients::kubernetes::{Api, Kube, Resource};
-use rollcall_core::names::fingerprint;
+use rollcall_core::names::{fingerprint, printable};
 use rollcall_core::plan::{Render, View};
-use rollcall_core::{Content, CredentialKind, Entry, Reason, Registration, Result};
+use rollcall_core::{
+    Access, Content, CredentialKind, Entry, Problem, Reason, Registration, Result,
+};
+use rollcall_reconciler::Query;
 use serde_json::{Value, json};
 
+use super::imports::Imports;
+use super::room::require_room;
 use super::wire::{Cluster, ClusterStatus};
 use crate::common::marks;
 use crate::common::objects::{Hooks, Layout, Parsed, in_cluster};
-use crate::rancher::{MANAGEMENT, PROXY_PATH, agent, guard, server_url};
+use crate::rancher::{MANAGEMENT, PROXY_PATH, agent, guard};
 
 /// The annotation with the cluster's server. Rancher's own `apiEndpoint` is the address as seen
 /// from inside the cluster.
 const SERVER: &str = "rollcall.dev/server";
 /// The annotation with the fingerprint of the CA of the cluster that got the agent.
 const AGENT_APPLIED: &str = "rollcall.dev/agent";
+/// Among the settings of an entry that was recognized by its CA, and that rollcall has never written.
+const NOT_IMPORTED_BY_US: &str = "notImportedByRollcall";
+/// Among the settings of a recognized entry whose cluster runs the agent.
+const HAS_AGENT: &str = "hasAgent";
 const WORKSPACE: Resource = Resource::new(
     "management.cattle.io/v3",
     "FleetWorkspace",
@@ -31,6 +40,7 @@ const IDS_PER_NAME: usize = 4;
 pub(super) struct Rancher {
     pub workspace: Option<String>,
     pub context: Context,
+    pub imports: Imports,
 }
 
 impl Rancher {
@@ -89,6 +99,15 @@ impl Render for Rancher {
         &[]
     }
 
+    fn reason_to_skip(&self, entry: &Entry) -> Option<Problem> {
+        entry.content.settings.get(NOT_IMPORTED_BY_US)?;
+        let why = format!("Rancher has the cluster as `{}`", printable(&entry.handle));
+        Some(Reason::AlreadyThere.because(why).with_remedy(
+            "Leave it out with the target's `selector`. If it is a plain import with an id of the \
+             form c-xxxxx, `rollcall adopt CLUSTER --from any --target TARGET` takes it over.",
+        ))
+    }
+
     fn render(&self, view: &View<'_>) -> Result<Content> {
         if view.endpoint.server.contains(PROXY_PATH) {
             return Err(Reason::AlreadyThere
@@ -136,6 +155,10 @@ impl Layout for Rancher {
             annotations["field.cattle.io/no-creator-rbac"] = "true".into();
             body["spec"]["fleetWorkspaceName"] = json!(self.workspace);
         }
+        if previous.is_some_and(|entry| entry.content.settings.contains_key(HAS_AGENT)) {
+            let authority = &registration.mark.incarnation.authority;
+            body["metadata"]["annotations"][AGENT_APPLIED] = fingerprint(authority).into();
+        }
         body
     }
 
@@ -144,12 +167,8 @@ impl Layout for Rancher {
             .spec
             .as_ref()
             .and_then(|spec| spec.display_name.clone());
-        let api_endpoint = cluster
-            .status
-            .as_ref()
-            .and_then(|status| status.api_endpoint.as_ref());
         let mut content = Content::default();
-        if let Some(server) = cluster.annotations().get(SERVER).or(api_endpoint) {
+        if let Some(server) = cluster.annotations().get(SERVER) {
             content.server = server.clone();
         }
         Parsed {
@@ -163,6 +182,32 @@ impl Layout for Rancher {
 
 #[async_trait]
 impl Hooks for Rancher {
+    async fn recognize(
+        &self,
+        api: &Api<Cluster>,
+        query: &Query,
+        access: &Access,
+    ) -> Result<Vec<Entry>> {
+        let name = query.name.as_deref();
+        let recognized = self
+            .imports
+            .recognize(api, name, access, &self.context)
+            .await?;
+        let to_entry = |cluster: &Cluster| {
+            let mut entry = self.entry(cluster);
+            entry.content.server.clone_from(&access.endpoint.server);
+            let settings = &mut entry.content.settings;
+            if !cluster.annotations().contains_key(SERVER) {
+                settings.insert(NOT_IMPORTED_BY_US.into(), String::new());
+            }
+            if recognized.has_agent {
+                settings.insert(HAS_AGENT.into(), String::new());
+            }
+            entry
+        };
+        Ok(recognized.clusters.iter().map(to_entry).collect())
+    }
+
     async fn before_write(
         &self,
         api: &Api<Cluster>,
@@ -177,9 +222,8 @@ impl Hooks for Rancher {
             // that never connects.
             None => {
                 self.require_workspace(api.kube()).await?;
-                let rancher_url = &server_url(api.kube()).await?;
-                let check = async |cluster| agent::require_room(&cluster, rancher_url, None).await;
-                in_cluster(&self.context, registration, check).await
+                require_room(api, registration, None, &self.context).await?;
+                Ok(())
             }
         }
     }
@@ -194,8 +238,9 @@ impl Hooks for Rancher {
             return Ok(());
         }
         let id = cluster.name_any();
-        let manifest = &agent::Manifest::fetch(api.kube(), &id, &self.context).await?;
-        let apply = async |workload| manifest.apply(&workload).await;
+        let manifest = &agent::Manifest::fetch(api.kube(), &id).await?;
+        let leftover = &require_room(api, registration, Some(&id), &self.context).await?;
+        let apply = async |workload| manifest.apply(&workload, leftover.as_ref()).await;
         in_cluster(&self.context, registration, apply).await?;
         let patch = json!({"metadata": {
             "uid": cluster.uid(),
