@@ -16,7 +16,7 @@ async fn delete_mirror(rancher: &Rancher, workspace: &str) -> Event {
     let api = &rancher.api;
     let mirror = api.get(PROVISIONING, Some(workspace), ID).await.unwrap();
     api.delete(PROVISIONING, Some(workspace), ID).await;
-    let origin = Origin::new("rancher", &format!("{workspace}/{ID}"));
+    let origin = Origin::new("rancher", format!("{workspace}/{ID}"));
     Event::new(&origin, EventReason::Deleted).with_uid(Some(mirror.uid().to_owned()))
 }
 
