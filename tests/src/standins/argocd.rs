@@ -24,8 +24,9 @@ const UPDATABLE: [&str; 8] = [
 pub struct ArgoCd {
     /// By server, exactly as it was sent.
     pub clusters: BTreeMap<String, Value>,
-    /// What the clusters answer to the `/version` call that comes before each save.
-    pub clusters_answer: Option<u16>,
+    /// The status and the message with which the clusters refuse the `/version` call that comes
+    /// before each save.
+    pub clusters_answer: Option<(u16, String)>,
 }
 
 fn failure(status: u16, code: u8, message: &str) -> Response {
@@ -41,10 +42,13 @@ fn sanitized(cluster: &Value) -> Value {
     let config = &cluster["config"];
     shown["config"] =
         json!({"tlsClientConfig": {"insecure": config["tlsClientConfig"]["insecure"] == true}});
-    for key in ["awsAuthConfig", "disableCompression"] {
+    for key in ["awsAuthConfig", "proxyUrl", "disableCompression"] {
         if !config[key].is_null() {
             shown["config"][key] = config[key].clone();
         }
+    }
+    if let Some(name) = config["tlsClientConfig"].get("serverName") {
+        shown["config"]["tlsClientConfig"]["serverName"] = name.clone();
     }
     shown.as_object_mut().unwrap().retain(|_, value| {
         ![json!(null), json!(""), json!(false), json!([]), json!({})].contains(value)
@@ -54,14 +58,44 @@ fn sanitized(cluster: &Value) -> Value {
 }
 
 impl ArgoCd {
-    fn save(&mut self, cluster: Value) -> Response {
-        if let Some(status) = self.clusters_answer {
-            return failure(
-                status,
-                2,
-                "the server has asked for the client to provide credentials",
-            );
+    /// The cluster's status becomes Argo CD's own (argoproj/argo-cd, `kubeErrToGRPC` in
+    /// `util/grpc/errors.go`).
+    fn clusters_refusal(&self, step: &str) -> Option<Response> {
+        let (status, answer) = self.clusters_answer.as_ref()?;
+        let (status, code) = match status {
+            400 => (400, 9),
+            401 => (401, 16),
+            403 => (403, 7),
+            404 => (404, 5),
+            429 => (429, 8),
+            503 => (503, 14),
+            _ => (500, 2),
+        };
+        let message = format!("{step}: failed to get server version: {answer}");
+        Some(failure(status, code, &message))
+    }
+
+    /// Calls the cluster before it looks for an existing entry.
+    fn create(&mut self, cluster: Value, is_upsert: bool) -> Response {
+        if let Some(refusal) = self.clusters_refusal("error getting server version") {
+            return refusal;
         }
+        match self.clusters.get(cluster.text("/server")) {
+            Some(existing) if *existing != cluster && !is_upsert => failure(
+                400,
+                3,
+                "existing cluster spec is different; use upsert flag to force update",
+            ),
+            _ => self.save(cluster),
+        }
+    }
+
+    fn update(&mut self, cluster: Value) -> Response {
+        self.clusters_refusal("failed to get server version")
+            .unwrap_or_else(|| self.save(cluster))
+    }
+
+    fn save(&mut self, cluster: Value) -> Response {
         self.clusters
             .insert(cluster.text("/server").into(), cluster.clone());
         reply(200, sanitized(&cluster))
@@ -98,14 +132,9 @@ impl Service for ArgoCd {
                     json!({"metadata": {}, "items": (!items.is_empty()).then_some(items)}),
                 )
             }
-            ("POST", ["api", "v1", "clusters"]) => match self.clusters.get(body.text("/server")) {
-                Some(existing) if *existing != body && call.query("upsert") != ["true"] => failure(
-                    400,
-                    3,
-                    "existing cluster spec is different; use upsert flag to force update",
-                ),
-                _ => self.save(body),
-            },
+            ("POST", ["api", "v1", "clusters"]) => {
+                self.create(body, call.query("upsert") == ["true"])
+            }
             (method, ["api", "v1", "clusters", id]) => {
                 match (method, self.clusters.get(&id.replace('+', " ")).cloned()) {
                     (_, None) => failure(403, 7, "permission denied"),
@@ -120,7 +149,7 @@ impl Service for ArgoCd {
                             },
                         )
                     }
-                    ("PUT", _) if call.query("updatedFields").is_empty() => self.save(body),
+                    ("PUT", _) if call.query("updatedFields").is_empty() => self.update(body),
                     ("PUT", Some(mut cluster)) => {
                         for field in call
                             .query("updatedFields")
@@ -129,7 +158,7 @@ impl Service for ArgoCd {
                         {
                             cluster[field] = body[field].clone();
                         }
-                        self.save(cluster)
+                        self.update(cluster)
                     }
                     (_, Some(cluster)) => reply(200, sanitized(&cluster)),
                 }

@@ -5,7 +5,7 @@
 
 use async_trait::async_trait;
 use http::{Method, StatusCode};
-use rollcall_clients::{Reply, Request, Service, escape};
+use rollcall_clients::{Request, Service, escape};
 use rollcall_core::names::fingerprint;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
@@ -19,7 +19,8 @@ use super::cluster::{
     self, CLUSTER_RESOURCES, ClusterSettings, NAMESPACES, PROJECT, SETTINGS, SHARD,
 };
 use super::leftovers::Leftovers;
-use super::wire::{Cluster, ClusterList, Failure, Int64};
+use super::refusal;
+use super::wire::{Cluster, ClusterList, Int64};
 use crate::common::remote::Registry;
 use crate::common::{limits, marks};
 
@@ -46,6 +47,9 @@ impl ClusterApi {
 
     async fn list_at(&self, path: &str) -> Result<Vec<Entry>> {
         let reply = self.service.send(Request::get(path)).await?;
+        if !reply.status.is_success() {
+            return Err(refusal::of(&reply));
+        }
         let list: ClusterList = reply.json()?;
         match list.items {
             Some(clusters) => Ok(clusters.into_iter().map(entry_of).collect()),
@@ -54,56 +58,28 @@ impl ClusterApi {
         }
     }
 
-    /// Updates only the named fields. A whole cluster would have to carry the credential, which we
-    /// cannot read back.
-    async fn put(&self, entry: &Entry, fields: &[&str], mut body: Value) -> Result<()> {
-        let parameters: Vec<String> = fields
-            .iter()
-            .map(|field| format!("updatedFields={field}"))
-            .collect();
-        let path = format!("{}?{}", path_of(entry)?, parameters.join("&"));
-        body["server"] = json!(entry.handle);
-        self.save(Request::new(Method::PUT, path).json(&body)).await
-    }
-
-    async fn save(&self, request: Request) -> Result<()> {
+    /// Argo CD calls the cluster before it saves, so a refusal may be the cluster's.
+    async fn save(&self, request: Request, written: Option<&Registration>) -> Result<()> {
         let reply = self.service.send(request).await?;
-        match reply.status {
-            // Argo CD answers 400 where one would expect 409.
-            StatusCode::BAD_REQUEST if says_cluster_exists(&reply) => {
-                Err(reply.refusal(Reason::Conflict, "the server is registered already"))
-            }
-            StatusCode::INTERNAL_SERVER_ERROR if says_dial_failed(&reply) => {
-                let why = "Argo CD cannot get the cluster's version";
-                Err(reply.refusal(Reason::ClusterUnreachable, why))
-            }
-            // Argo CD calls the cluster before it saves, and passes a failure on as its own.
-            StatusCode::UNAUTHORIZED
-            | StatusCode::FORBIDDEN
-            | StatusCode::INTERNAL_SERVER_ERROR => {
-                let mut problem = reply.problem();
-                problem.message += ", which may be the cluster's own answer to Argo CD";
-                Err(problem)
-            }
-            _ => {
-                // A gateway's login page is a 200 too, but it is no JSON.
-                reply.json::<IgnoredAny>()?;
-                Ok(())
-            }
+        if !reply.status.is_success() {
+            return Err(refusal::of_save(&reply, written));
         }
+        // A gateway's login page is a 200 too, but it is no JSON.
+        reply.json::<IgnoredAny>()?;
+        Ok(())
     }
 }
 
-fn says_cluster_exists(reply: &Reply) -> bool {
-    serde_json::from_slice::<Failure>(&reply.body)
-        .is_ok_and(|failure| failure.message.contains("existing cluster"))
-}
-
-/// The words are "error getting server version" for a POST, and "failed to get server version" for
-/// a PUT.
-fn says_dial_failed(reply: &Reply) -> bool {
-    serde_json::from_slice::<Failure>(&reply.body)
-        .is_ok_and(|failure| failure.message.contains("server version"))
+/// Updates only the named fields. A whole cluster would have to carry the credential, which we
+/// cannot read back.
+fn put(entry: &Entry, fields: &[&str], mut body: Value) -> Result<Request> {
+    let parameters: Vec<String> = fields
+        .iter()
+        .map(|field| format!("updatedFields={field}"))
+        .collect();
+    let path = format!("{}?{}", path_of(entry)?, parameters.join("&"));
+    body["server"] = json!(entry.handle);
+    Ok(Request::new(Method::PUT, path).json(&body))
 }
 
 /// A cluster is always addressed by its server, since a name can stand for several.
@@ -256,7 +232,7 @@ impl Registry for ClusterApi {
         }
         let body = request_body(&self.settings, registration, replaced);
         let request = Request::new(Method::POST, CLUSTERS).json(&body);
-        self.save(request).await?;
+        self.save(request, Some(registration)).await?;
         Ok(registration.content.server.clone())
     }
 
@@ -270,7 +246,8 @@ impl Registry for ClusterApi {
         } else {
             fields.push("config");
         }
-        self.put(previous, &fields, body).await
+        self.save(put(previous, &fields, body)?, Some(registration))
+            .await
     }
 
     async fn delete(&self, entry: &Entry) -> Result<()> {
@@ -281,8 +258,8 @@ impl Registry for ClusterApi {
         // A 403 means either a missing cluster or a missing permission.
         let was_absent =
             reply.status == StatusCode::FORBIDDEN && self.get(&entry.handle).await?.is_none();
-        if !was_absent {
-            reply.success()?;
+        if !was_absent && !reply.status.is_success() {
+            return Err(refusal::of(&reply));
         }
         if let Some(mark) = &entry.mark {
             self.leftovers.note_deletion(mark);
@@ -293,7 +270,8 @@ impl Registry for ClusterApi {
     async fn unmark(&self, entry: &Entry) -> Result<()> {
         let unmarked = &entry.content;
         let body = json!({"labels": unmarked.labels, "annotations": unmarked.annotations});
-        self.put(entry, &["labels", "annotations"], body).await
+        self.save(put(entry, &["labels", "annotations"], body)?, None)
+            .await
     }
 
     fn may_have_leftover(&self, query: &Query) -> bool {

@@ -6,6 +6,7 @@ pub(crate) mod blueprint;
 mod cluster;
 mod config;
 mod leftovers;
+mod refusal;
 mod secret;
 mod wire;
 

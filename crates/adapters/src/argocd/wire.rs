@@ -70,7 +70,7 @@ pub(super) struct ClusterList {
     pub metadata: Option<IgnoredAny>,
 }
 
-/// The body of a refusal. Its message is for matching, and never for quoting.
+/// The body of a refusal. Its message may repeat a credential.
 #[derive(Deserialize)]
 pub(super) struct Failure {
     pub message: String,
