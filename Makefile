@@ -2,7 +2,7 @@
 PYTHON ?= python3
 # $(call with,GROUPS) puts the pinned tools, and those groups of programs, on the PATH of one command.
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
-STACK = $(call with,kubernetes deploy old-terraform) python tools/stack.py
+STACK = $(call with,kubernetes deploy old-terraform argocd) python tools/stack.py
 MEASURED = rollcall rollcall-reconcile rollcall-sweep rollcall-webhook rollcall-capi-provider terraform-provider-rollcall
 BUILT = $${CARGO_TARGET_DIR:-target}
 
@@ -41,7 +41,7 @@ clusterctl-repository:
 	sh tools/clusterctl_repository.sh "$(BUILT)/clusterctl"
 
 demo: build
-	$(STACK) "$(BUILT)/debug/demo"
+	$(call with,kubernetes deploy old-terraform) python tools/stack.py "$(BUILT)/debug/demo"
 
 # `make bench ONLY=memory` runs one of them.
 # The harness shares the programs' profile: under another, every dependency would be built a second time.

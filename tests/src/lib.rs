@@ -4,6 +4,7 @@
 // Tests look at the servers through the plain JSON client, so that they share no types with rollcall.
 #![allow(deprecated)]
 
+pub mod argocd;
 pub mod aws;
 pub mod capi;
 pub mod chart;

@@ -1,6 +1,7 @@
 //! Each kind of target as the conformance suite sees it: from the platform's side, past rollcall's
 //! own client.
 
+mod argocd_server;
 mod directory;
 mod object_kinds;
 mod objects;
@@ -90,6 +91,7 @@ pub async fn platform(kind: &str, install: &Install) -> Box<dyn Platform> {
         "argocd" => Box::new(object_kinds::argocd().await),
         "argocd_crowded" => Box::new(object_kinds::argocd().await.crowded().await),
         "argocd_api" => Box::new(StandIn::<argocd::ArgoCd>::start().await),
+        "argocd_server" => Box::new(argocd_server::ArgoCdServer::start().await),
         "directory" => Box::new(directory::Directory(install.path("out"))),
         "http" => Box::new(StandIn::<registry::Registry>::start().await),
         "karpor" => Box::new(StandIn::<karpor::Karpor>::start().await),

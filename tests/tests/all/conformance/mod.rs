@@ -156,6 +156,11 @@ suite!(
 
 suite!(argocd_api);
 
+suite!(
+    #[ignore = "needs the stack"]
+    argocd_server
+);
+
 suite!(directory:);
 
 suite!(http);

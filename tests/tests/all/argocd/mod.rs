@@ -1,0 +1,6 @@
+//! Argo CD: the Secrets that rollcall writes, and what the real Argo CD does with them.
+
+mod deploys;
+mod refusals;
+mod scene;
+mod secrets;
