@@ -318,10 +318,12 @@ fn free_port() -> u16 {
 }
 
 async fn serve_kinds(hub: &ApiServer) {
-    for resource in [APPLICATION, PROJECT, APPLICATION_SET] {
+    // rollcall writes none, so upstream's schema would check nothing of ours.
+    hub.serve(APPLICATION_SET, "Namespaced", None).await;
+    for resource in [APPLICATION, PROJECT] {
         let file = format!("crds/argoproj.io_{}.yaml", resource.plural);
         // Argo CD writes the status of these two with the object, so it must be no subresource.
-        if resource != APPLICATION_SET && upstream(&file).is_none() {
+        if upstream(&file).is_none() {
             let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
             let version = json!({
                 "name": "v1alpha1",
