@@ -9,26 +9,26 @@ use rollcall_adapters::{
     pinniped, rancher,
 };
 use rollcall_clients::Context;
-use rollcall_clients::kkp::KkpSettings;
+use rollcall_clients::kkp::{KkpConfig, KkpSettings};
 use rollcall_core::document::Fault;
 use rollcall_core::plan::{Auth, TargetPolicy};
 use rollcall_reconciler::Target;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 /// Makes [`TargetConfig`] from one line for each target. The variant's name is the config's `type`.
 macro_rules! targets {
-    ($($(#[$description:meta])* $name:ident($settings:ty),)*) => {
+    ($($(#[$description:meta])* $name:ident($(#[$reading:meta])* $settings:ty),)*) => {
         #[derive(Clone, Debug, Deserialize, JsonSchema)]
         #[serde(tag = "type", rename_all = "kebab-case")]
         pub enum TargetConfig {
-            $($(#[$description])* $name(Configured<$settings>),)*
+            $($(#[$description])* $name($(#[$reading])* Configured<$settings>),)*
         }
 
         impl TargetConfig {
             fn parts(&self) -> (&dyn TargetSettings, &TargetPolicy) {
                 match self {
-                    $(Self::$name(config) => (&config.own, &config.policy),)*
+                    $(Self::$name(config) => (config.settings(), &config.policy),)*
                 }
             }
         }
@@ -51,7 +51,11 @@ targets! {
     /// KubeVela's cluster gateway.
     Kubevela(kubevela::KubeVelaConfig),
     /// The external clusters of a project in KKP, the Kubermatic Kubernetes Platform.
-    Kkp(KkpSettings),
+    Kkp(
+        #[serde(deserialize_with = "read_kkp")]
+        #[schemars(with = "Configured<KkpSettings>")]
+        KkpConfig
+    ),
     /// The multicluster inventory.
     ClusterProfile(cluster_profile::ClusterProfileConfig),
     /// Login kubeconfigs for people.
@@ -68,6 +72,27 @@ pub struct Configured<T> {
     own: T,
     #[serde(flatten)]
     policy: TargetPolicy,
+    /// Programs name the type `Configured<KkpConfig>`, and a `KkpConfig` has no room for the TLS settings.
+    #[serde(skip)]
+    with_tls: Option<Box<KkpSettings>>,
+}
+
+impl<T: TargetSettings> Configured<T> {
+    fn settings(&self) -> &dyn TargetSettings {
+        match &self.with_tls {
+            Some(settings) => &**settings,
+            None => &self.own,
+        }
+    }
+}
+
+fn read_kkp<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Configured<KkpConfig>, D::Error> {
+    let Configured { own, policy, .. } = Configured::<KkpSettings>::deserialize(deserializer)?;
+    Ok(Configured {
+        own: own.config().clone(),
+        policy,
+        with_tls: Some(Box::new(own)),
+    })
 }
 
 impl TargetConfig {

@@ -64,6 +64,11 @@ impl KkpSettings {
         self.tls.validate(self.config.service.ca.is_some())
     }
 
+    /// All but the TLS settings.
+    pub fn config(&self) -> &KkpConfig {
+        &self.config
+    }
+
     /// See [`KkpConfig::identity`].
     pub fn identity(&self) -> String {
         self.config.identity()

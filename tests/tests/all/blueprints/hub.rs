@@ -183,13 +183,11 @@ async fn install_crds(api: &ApiServer) {
     }
     let others = [FLEET, PROJECT, PROJECT_BINDING, CLUSTER_BINDING, MACHINES];
     for resource in RENDERED.into_iter().chain(others) {
+        let (group, _version) = resource.api_version.split_once('/').unwrap();
         let upstream_file = match resource.api_version {
             FLEET_API => Some("crds/fleet.cattle.io_crds.yaml".into()),
-            RANCHER_API => Some(format!(
-                "crds/management.cattle.io_{}.yaml",
-                resource.plural
-            )),
-            _ => None,
+            _ if resource == MACHINES => None,
+            _ => Some(format!("crds/{group}_{}.yaml", resource.plural)),
         };
         api.serve(resource, "Namespaced", upstream_file.as_deref())
             .await;

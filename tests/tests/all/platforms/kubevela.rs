@@ -32,7 +32,12 @@ async fn kubevela_joins_and_detaches_and_takes_no_cluster_without_a_ca() {
     let hub = ApiServer::second();
     let (proxy, cluster) = ApiServer::first().proxied().await;
     let name = rollcall_tests::unique("c");
-    hub.serve(TRACKER, "Cluster", None).await;
+    hub.serve(
+        TRACKER,
+        "Cluster",
+        Some("crds/core.oam.dev_resourcetrackers.yaml"),
+    )
+    .await;
     hub.ensure(
         TRACKER,
         None,
@@ -89,7 +94,12 @@ async fn kubevela_joins_and_detaches_and_takes_no_cluster_without_a_ca() {
 async fn kubevela_detaches_from_compressed_trackers_and_passes_a_broken_one() {
     let (install, vela, _) = start("kubevela").await;
     let hub = ApiServer::second();
-    hub.serve(TRACKER, "Cluster", None).await;
+    hub.serve(
+        TRACKER,
+        "Cluster",
+        Some("crds/core.oam.dev_resourcetrackers.yaml"),
+    )
+    .await;
     for (name, kind, data) in [
         ("zstd", "zstd", ZSTD),
         ("gzip", "gzip", GZIP),
