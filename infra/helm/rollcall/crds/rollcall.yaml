@@ -143,6 +143,13 @@ spec:
               addons:
                 items:
                   properties:
+                    dependsOn:
+                      description: 'Other add-ons, which must be healthy in a cluster before this one is installed or changed there.'
+                      items:
+                        type: 'string'
+                      maxItems: 100
+                      nullable: true
+                      type: 'array'
                     git:
                       nullable: true
                       properties:
@@ -172,6 +179,21 @@ spec:
                       - 'repository'
                       - 'version'
                       type: 'object'
+                    metadata:
+                      description: "For the platform's objects that install it."
+                      nullable: true
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: 'string'
+                          nullable: true
+                          type: 'object'
+                        labels:
+                          additionalProperties:
+                            type: 'string'
+                          nullable: true
+                          type: 'object'
+                      type: 'object'
                     name:
                       maxLength: 53
                       pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'
@@ -200,6 +222,21 @@ spec:
               clusterSelector:
                 description: 'As `kubectl -l` takes it. The empty one matches every cluster.'
                 type: 'string'
+              commonMetadata:
+                description: 'For every object that is made in a platform.'
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: 'string'
+                    nullable: true
+                    type: 'object'
+                  labels:
+                    additionalProperties:
+                      type: 'string'
+                    nullable: true
+                    type: 'object'
+                type: 'object'
               engine:
                 description: "The type of target that installs the add-ons. `fleet` is also Rancher's own Fleet."
                 nullable: true
@@ -436,6 +473,28 @@ spec:
                 description: 'Delete what is no longer wanted.'
                 nullable: true
                 type: 'boolean'
+              rollout:
+                description: 'Takes a change of the add-ons through the clusters in turn. Default: all at once.'
+                nullable: true
+                properties:
+                  maxUnavailable:
+                    description: 'How many clusters of a wave may be changing or unhealthy at once: a number, or a share such as `25%`. Default: 1.'
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  waves:
+                    description: 'A cluster is in the first wave that selects it. Those that none selects come last.'
+                    items:
+                      properties:
+                        selector:
+                          description: 'As `kubectl -l` takes it.'
+                          type: 'string'
+                      required:
+                      - 'selector'
+                      type: 'object'
+                    maxItems: 20
+                    nullable: true
+                    type: 'array'
+                type: 'object'
             required:
             - 'clusterSelector'
             type: 'object'
@@ -447,6 +506,34 @@ spec:
           status:
             nullable: true
             properties:
+              clusterStates:
+                description: 'How each cluster is doing in each platform.'
+                items:
+                  properties:
+                    message:
+                      nullable: true
+                      type: 'string'
+                    name:
+                      type: 'string'
+                    platform:
+                      description: '`target/ID` or `source/ID`.'
+                      type: 'string'
+                    state:
+                      enum:
+                      - 'Healthy'
+                      - 'Waiting'
+                      - 'Progressing'
+                      - 'Stopped'
+                      - 'Unhealthy'
+                      - 'Failed'
+                      type: 'string'
+                  required:
+                  - 'name'
+                  - 'platform'
+                  - 'state'
+                  type: 'object'
+                nullable: true
+                type: 'array'
               clusters:
                 description: 'How many match.'
                 format: 'int64'
@@ -483,6 +570,11 @@ spec:
                 type: 'object'
               leftovers:
                 description: 'Objects that are no longer wanted, and stay for lack of `prune`.'
+                format: 'int64'
+                nullable: true
+                type: 'integer'
+              rolledOutGeneration:
+                description: 'The last generation whose add-ons reached every cluster.'
                 format: 'int64'
                 nullable: true
                 type: 'integer'
