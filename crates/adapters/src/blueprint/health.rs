@@ -159,11 +159,11 @@ fn of_fleet(object: &DynamicObject) -> Health {
     }
 }
 
-/// The server notes when each manager last changed the object, and keeps the status apart.
+/// The server notes when each manager last changed the object, and which fields are its own.
 fn healthy_once_settled(object: &DynamicObject) -> Health {
     let changes = object.managed_fields().iter();
     let mut times = changes
-        .filter(|change| change.subresource.is_none())
+        .filter(|change| (change.fields_v1.as_ref()).is_some_and(|it| it.0.get("f:spec").is_some()))
         .filter_map(|change| change.time.as_ref());
     let has_had_another_spec = object.metadata.generation > Some(1);
     if has_had_another_spec && times.any(|time| Timestamp::now().duration_since(time.0) < SETTLING)

@@ -188,9 +188,10 @@ async fn an_edit_of_our_field_is_undone() {
 #[ignore = "needs the stack"]
 async fn an_object_that_another_creates_after_our_read_is_left_alone() {
     let chart = Chart::declared(json!({"ours": 1})).await;
+    let spec = json!({"interval": "1h", "chartRef": {"kind": "HelmChart", "name": "theirs"}});
     chart
         .hub
-        .add(HELM_RELEASE, NAME, json!({"spec": {"interval": "1h"}}))
+        .add(HELM_RELEASE, NAME, json!({"spec": spec}))
         .await;
     let theirs = chart.release().await;
     let not_found = json!({

@@ -93,7 +93,7 @@ async fn an_unchanged_pass_makes_no_more_calls_for_more_objects() {
         clusters.pass().await;
         clusters.hub.proxy.take();
         assert_eq!(pass(&clusters.install).await, NONE);
-        Vec::from_iter(clusters.hub.proxy.take().iter().map(Call::summary)).len()
+        clusters.hub.proxy.take().len()
     };
     let for_one = calls().await;
     ["b", "c", "d"].iter().for_each(|name| clusters.add(name));

@@ -22,6 +22,9 @@ impl Clusters {
     pub(super) async fn new(engine: &str, names: &[&str], spec: Value) -> Self {
         let mut install = Install::with_files();
         let hub = Hub::of(&mut install, engine).await;
+        if engine == "kubevela" {
+            install.set("/targets/kubevela", json!({"join": false}));
+        }
         let clusters = Self { install, hub };
         names.iter().for_each(|name| clusters.add(name));
         let addons = [chart("cni", "1")];

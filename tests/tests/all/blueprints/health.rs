@@ -120,7 +120,8 @@ async fn a_helm_ops_status_is_not_believed_just_after_a_change() {
     (clusters.hub.patch(
         HELM_OP,
         "a-cni",
-        json!({"metadata": {"managedFields": changes}}),
+        // The server ignores a change of nothing but these times.
+        json!({"metadata": {"managedFields": changes, "labels": {"aged": "yes"}}}),
     ))
     .await;
     settle(&clusters.install).await;

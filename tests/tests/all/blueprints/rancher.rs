@@ -263,15 +263,14 @@ async fn a_dropped_quota_goes_together_with_its_usage() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
-async fn a_pass_reads_a_project_once() {
+async fn an_unchanged_pass_lists_the_projects_and_reads_none() {
     let folder = Folder::settled().await;
     folder.hub.proxy.take();
     assert_eq!(pass(&folder.install).await, NONE);
     let calls = folder.hub.proxy.take();
-    let reads = calls
-        .iter()
-        .filter(|call| call.summary().ends_with("/projects/shop"));
-    assert_eq!(reads.count(), 1);
+    let reads = Vec::from_iter(calls.iter().filter(|call| call.path.contains("/projects")));
+    assert_eq!(reads.len(), 1);
+    assert!(reads[0].path.contains("/projects?"));
 }
 
 #[tokio::test]

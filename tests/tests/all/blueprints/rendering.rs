@@ -123,7 +123,7 @@ async fn only_argo_cd_takes_values_for_a_git_path() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
-async fn a_missing_label_fails_only_its_cluster() {
+async fn a_missing_label_fails_only_its_addon_in_its_cluster() {
     let mut install = Install::with_files();
     let hub = Hub::of(&mut install, "argocd").await;
     put_cluster(&install, "prod", &Workload::default(), "prod");
@@ -136,9 +136,22 @@ async fn a_missing_label_fails_only_its_cluster() {
     let problem =
         "local/bare: template-failed: add-on `metrics`: there is no `$(cluster.labels.env)`";
     assert_one_problem(&install, problem).await;
-    let projects = hub.all(ARGO_PROJECT).await;
-    let names: Vec<&str> = projects.iter().map(Object::name).collect();
-    assert_eq!(names, ["prod-shop"]);
+    let made = [
+        hub.all(ARGO_PROJECT).await,
+        hub.all(super::hub::ARGO_APP).await,
+    ]
+    .concat();
+    let names: Vec<&str> = made.iter().map(Object::name).collect();
+    assert_eq!(
+        names,
+        [
+            "bare-shop",
+            "prod-shop",
+            "bare-policies",
+            "prod-metrics",
+            "prod-policies"
+        ]
+    );
 }
 
 #[tokio::test]

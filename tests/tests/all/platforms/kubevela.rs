@@ -42,7 +42,7 @@ async fn kubevela_joins_and_detaches_and_takes_no_cluster_without_a_ca() {
         TRACKER,
         None,
         &name,
-        json!({"spec": {"managedResources": [{"cluster": name}, {"cluster": "other"}]}}),
+        json!({"spec": {"applicationGeneration": 1, "managedResources": [{"cluster": name}, {"cluster": "other"}]}}),
     )
     .await;
     install.set("/targets/it", json!({"join": null}));
