@@ -63,7 +63,8 @@ impl Texts {
 /// Karpor's pages keep a server's path (`pkg/infra/multicluster/multicluster.go`), as its syncer
 /// does. Its proxy overwrites it (`pkg/kubernetes/registry/cluster/proxy.go`).
 pub(super) fn notice(view: &View<'_>) -> Option<Problem> {
-    let why = "Karpor indexes the cluster, but its proxy drops the path in the server's address";
+    let why = "Karpor indexes the cluster, but its proxy drops the path in the server's address, \
+               so calls through that proxy go to the host's root, which may be another cluster";
     (view.endpoint.has_path()).then(|| Reason::PathPartlyUsed.because(why))
 }
 

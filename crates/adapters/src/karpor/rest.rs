@@ -136,10 +136,16 @@ impl RestApi {
             .json(patch)
             .header("content-type", "application/merge-patch+json");
         let reply = self.service.send(request).await?;
-        if reply.status.is_redirection() || matches!(reply.status.as_u16(), 401 | 403..=405 | 415) {
+        if reply.status.is_redirection()
+            || matches!(reply.status.as_u16(), 400 | 401 | 403..=405 | 415 | 501)
+        {
             return Ok(false);
         }
-        reply.json::<MaskedCluster>().map(|_| true)
+        match reply.json::<MaskedCluster>() {
+            // A gateway may answer a path that it does not know with the dashboard's page.
+            Err(_) if reply.status.is_success() => Ok(false),
+            patched => patched.map(|_| true),
+        }
     }
 }
 

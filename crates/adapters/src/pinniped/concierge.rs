@@ -12,10 +12,14 @@ const TOKEN_REQUEST: &str = "TokenCredentialRequestAPI";
 /// The impersonation proxy that people are to use, or `None` if they use the API server itself.
 pub(super) async fn discover(cluster: Kube) -> Result<Option<Endpoint>> {
     let strategies = strategies(cluster).await?;
-    // One that is still starting may turn out to be the better one.
+    // Token requests that are still starting would be better than a proxy. A proxy may never get an
+    // address, so they do not wait for it.
     let is_settled = (strategies.iter()).all(|it| it.reason.as_deref() != Some("Pending"));
-    match first_working(strategies, &[TOKEN_REQUEST, PROXY]).filter(|_| is_settled) {
-        Some(frontend) if frontend.kind.as_deref() == Some(PROXY) => address(frontend).map(Some),
+    let is_proxy = |frontend: &Frontend| frontend.kind.as_deref() == Some(PROXY);
+    match first_working(strategies, &[TOKEN_REQUEST, PROXY])
+        .filter(|it| is_settled || !is_proxy(it))
+    {
+        Some(frontend) if is_proxy(&frontend) => address(frontend).map(Some),
         Some(_) => Ok(None),
         None => Err(not_ready("no Concierge takes logins yet").with_remedy(
             "Install the Concierge in the cluster, or set the target's `concierge` to \

@@ -13,9 +13,9 @@ use rollcall_reconciler::{Query, Target, bounded};
 
 use super::concierge;
 use super::issuer::Issuer;
-use super::login::{AUDIENCE, Concierge, LOGIN, Login};
-use crate::common::endpoint;
+use super::login::{AUDIENCE, AUDIENCE_FLAG, Concierge, LOGIN, Login};
 use crate::common::objects::in_cluster;
+use crate::common::{endpoint, kubeconfig_file};
 
 /// It leaves most of a target's default timeout for the write.
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(4);
@@ -70,9 +70,18 @@ impl Pinniped {
         {
             return Ok((text.clone(), None));
         }
+        // Nor does it undo what an earlier discovery has found.
+        let last =
+            previous.and_then(|it| Some((it.content.settings.get(LOGIN)?, &it.content.server)));
+        let had_proxy = last.is_some_and(|(text, server)| {
+            let config = document::first(text.as_bytes()).unwrap_or_default();
+            kubeconfig_file::first_server(&config).is_some_and(|it| it != *server)
+        });
+        let had_other_issuer = last
+            .is_some_and(|(text, _)| text.contains("--issuer=") && !text.contains(AUDIENCE_FLAG));
         let mut assumed = Vec::new();
         let proxy = proxy.or_else(|problem| {
-            if self.login.concierge.is_some() || problem.reason == Reason::NotReady {
+            if had_proxy || self.login.concierge.is_some() || problem.reason == Reason::NotReady {
                 return Err(problem);
             }
             let cause = problem.cause();
@@ -82,7 +91,7 @@ impl Pinniped {
             Ok(None)
         })?;
         let issuer = issuer.or_else(|problem| {
-            if problem.reason == Reason::RequestRefused {
+            if had_other_issuer || problem.reason == Reason::RequestRefused {
                 return Err(problem);
             }
             assumed.push(format!("the issuer is a Supervisor ({})", problem.cause()));

@@ -260,3 +260,21 @@ async fn pinniped_says_what_it_assumed_of_a_cluster_or_an_issuer_that_it_cannot_
         assert!(args.contains(&"--request-audience=prod".into()));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn pinniped_does_not_wait_for_a_pending_proxy_nor_undo_a_discovery_by_an_assumption() {
+    let mut scene = Scene::new().await;
+    let working = json!({"status": "Success", "frontend": {"type": "TokenCredentialRequestAPI"}});
+    scene.show_strategies(json!([{"status": "Error", "reason": "Pending"}, working]));
+    scene.show_issuer(json!({}));
+    scene.login(&[]).await;
+    let before = scene.install.read("logins/prod.yaml");
+
+    scene.issuer.fail(usize::MAX, |_| true, Fault::status(503));
+    scene
+        .install
+        .set("/targets/login", json!({"clientId": "other"}));
+    assert!(scene.install.sync().await.has_failure());
+    assert_eq!(scene.install.read("logins/prod.yaml"), before);
+}

@@ -110,3 +110,29 @@ async fn a_hosted_cluster_is_skipped_and_never_adopted() {
     assert_eq!(reasons(&install.sync().await), ["already-there"]);
     assert_eq!(only(&rancher).await, before);
 }
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_connected_import_is_not_adopted_for_a_cluster_whose_agent_is_missing_or_never_connected()
+{
+    for (name, has_agent) in [("prod", false), ("theirs", true)] {
+        let (install, rancher) = start(true).await;
+        let (ours, theirs) = (rancher.workload(), rancher.workload());
+        let theirs = Workload {
+            ca: ours.ca.clone(),
+            ..theirs
+        };
+        rancher.import_by_hand(ID, name, &theirs).await;
+        if has_agent {
+            rancher.clusters[0].put_agent(&rancher.imports.proxy.server.url, "another-token", "");
+        }
+        let before = only(&rancher).await;
+        install.add_cluster("prod", &ours);
+        adopt(&install).await;
+        assert_eq!(
+            rancher.api.get(MANAGEMENT, None, ID).await,
+            Some(before),
+            "{name}"
+        );
+    }
+}

@@ -184,3 +184,23 @@ async fn a_refused_token_is_read_again() {
     });
     assert_eq!(reasons(&install.sync().await), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_gateway_that_knows_no_patch_does_not_stop_a_rotation() {
+    for fault in [
+        Fault::status(400),
+        Fault::status(501),
+        Fault::Reply(200, "<html>".into()),
+    ] {
+        let (install, karpor, rotated) = labelled_and_rotated().await;
+        karpor
+            .proxy
+            .fail(usize::MAX, |call| call.method == "PATCH", fault);
+        assert_eq!(reasons(&install.sync().await), ["labels-lost"]);
+        assert!(
+            karpor.state().clusters["prod"]
+                .to_string()
+                .contains(rotated.token())
+        );
+    }
+}

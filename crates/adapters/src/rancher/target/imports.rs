@@ -57,17 +57,34 @@ impl Imports {
         };
         let read_agent = async |cluster| Agent::read(&cluster).await;
         let agent = match with_access(context, access, read_agent).await {
-            Err(_) if clusters.iter().any(has_name) => None,
+            Err(_) if clusters.iter().any(has_name) => {
+                clusters.retain(has_name);
+                return Ok(Recognized {
+                    clusters,
+                    has_agent: false,
+                });
+            }
             agent => agent?,
         };
         match &agent {
+            Some(agent) if !agent.reports_to(&server_url(api.kube()).await?) => clusters.clear(),
             Some(agent) => {
-                let is_ours = agent.reports_to(&server_url(api.kube()).await?);
-                let id = agent.cluster_id.as_ref();
-                clusters.retain(|cluster| is_ours && id.is_none_or(|id| *id == cluster.name_any()));
+                for cluster in std::mem::take(&mut clusters) {
+                    let id = cluster.name_any();
+                    // An agent that has never connected has no id, and may be on its way to another Cluster.
+                    let is_its_own = match &agent.cluster_id {
+                        Some(own_id) => *own_id == id,
+                        None => has_name(&cluster) || agent.has_token_of(api.kube(), &id).await?,
+                    };
+                    clusters.extend(is_its_own.then_some(cluster));
+                }
             }
-            // The cluster that Rancher runs in needs no agent.
-            None => clusters.retain(|cluster| has_name(cluster) || cluster.name_any() == "local"),
+            // A Cluster whose agent is in touch cannot be one that has no agent. The cluster that
+            // Rancher runs in needs none.
+            None => clusters.retain(|cluster| {
+                let is_connected = cluster.status.as_ref().is_some_and(|it| it.is_connected());
+                has_name(cluster) && !is_connected || cluster.name_any() == "local"
+            }),
         }
         Ok(Recognized {
             clusters,
