@@ -3,9 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use axum::Router;
-use axum::routing::get;
-use http::StatusCode;
 use rollcall_blueprint::Controller;
 use rollcall_clients::kubernetes::{Kube, Lease, Resource};
 use rollcall_core::{Finding, Result, Verdict};
@@ -15,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::App;
 use crate::config::StoreKind;
 use crate::daemon::while_holding;
-use crate::listener::{self, OPEN_METRICS};
+use crate::listener;
 use crate::telemetry::BlueprintMetrics;
 
 const LEASE: Resource = Resource::new("coordination.k8s.io/v1", "Lease", "leases");
@@ -41,7 +38,8 @@ impl App {
         let stop_server = stop.child_token();
         let _stops_on_return = stop_server.clone().drop_guard();
         if let Some(listener) = listener {
-            let routes = routes(metrics.clone(), is_active.clone());
+            let metrics = metrics.clone();
+            let routes = listener::status_routes(is_active.clone(), move || metrics.text());
             tokio::spawn(listener::serve(listener, routes, stop_server));
         }
         let work = async {
@@ -98,19 +96,4 @@ impl App {
             name: config.lease_name(&self.config.instance),
         })
     }
-}
-
-fn routes(metrics: Arc<BlueprintMetrics>, is_active: Arc<AtomicBool>) -> Router {
-    let readiness = move || async move {
-        if is_active.load(Ordering::Relaxed) {
-            (StatusCode::OK, "ok\n")
-        } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "standing by\n")
-        }
-    };
-    let metrics = move || async move { ([("content-type", OPEN_METRICS)], metrics.text()) };
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics))
 }

@@ -55,7 +55,7 @@ pub async fn run(
         setup: Setup::reporting_to(location, metrics.clone()),
         in_memory: Queues::one(Arc::new(MemoryQueue::new(MAX_DELIVERIES))),
         metrics,
-        is_active: false.into(),
+        is_active: Arc::default(),
     });
     let stop_server = stop.child_token();
     let server = listener.map(|listener| {

@@ -23,7 +23,7 @@ use crate::webhook::{Delivery, MAX_BODY_BYTES, Reply, SIGNATURE_HEADER};
 use crate::{App, Setup};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-pub(crate) const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// What the routes share with the rest of the process.
 pub(crate) struct Process {
@@ -32,7 +32,7 @@ pub(crate) struct Process {
     pub in_memory: Queues,
     pub metrics: Arc<Prometheus>,
     /// False while it waits for the Lease.
-    pub is_active: AtomicBool,
+    pub is_active: Arc<AtomicBool>,
 }
 
 impl Process {
@@ -44,26 +44,31 @@ impl Process {
 
 /// With webhooks, every path but the three fixed ones is taken for a delivery.
 pub(crate) fn routes(process: Arc<Process>, with_webhooks: bool) -> Router {
-    let mut router = Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics));
+    let metrics = process.metrics.clone();
+    let mut router = status_routes(process.is_active.clone(), move || metrics.text());
     if with_webhooks {
         router = router.fallback(webhook);
     }
     router.with_state(process)
 }
 
-async fn readiness(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    if process.is_active.load(Ordering::Relaxed) {
-        (StatusCode::OK, "ok\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "standing by\n")
-    }
-}
-
-async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    ([("content-type", OPEN_METRICS)], process.metrics.text())
+/// `/healthz`, `/readyz` and `/metrics`, which every long-running command has.
+pub(crate) fn status_routes<S: Clone + Send + Sync + 'static>(
+    is_active: Arc<AtomicBool>,
+    metrics: impl Fn() -> String + Clone + Send + Sync + 'static,
+) -> Router<S> {
+    let readiness = move || async move {
+        if is_active.load(Ordering::Relaxed) {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "standing by\n")
+        }
+    };
+    let metrics = move || async move { ([("content-type", OPEN_METRICS)], metrics()) };
+    Router::new()
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
 }
 
 async fn webhook(State(process): State<Arc<Process>>, request: Request<Body>) -> impl IntoResponse {
