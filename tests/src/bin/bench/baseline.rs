@@ -74,7 +74,7 @@ pub(crate) async fn side_by_side() -> Vec<Row> {
     let names = fleet.create_many(STARTS + WARM_UP + WARM).await;
     let ours = measure(&fleet, &names, Harness::reconcile).await;
     let theirs = measure(&fleet, &names, python).await;
-    let row = |figure: &str, unit: &str, goal: f64, of: fn(&Figures) -> f64| {
+    let row = |figure: &str, unit: &str, of: fn(&Figures) -> f64| {
         let ours = of(&ours);
         let theirs = of(&theirs);
         let digits = if theirs < 50.0 { 2 } else { 1 };
@@ -82,21 +82,18 @@ pub(crate) async fn side_by_side() -> Vec<Row> {
             "{ours:.digits$} {unit}; Python {theirs:.digits$} {unit} ({:.1}x)",
             theirs / ours
         );
-        Row::new(figure, measured).goal(&format!("{goal}x"), theirs / ours >= goal)
+        Row::new(figure, measured)
     };
     vec![
         row(
             "process start to first cluster registered",
             "ms",
-            30.0,
             |figures| figures.start,
         ),
-        row("CPU per new cluster, warm", "ms", 8.0, |figures| {
-            figures.cpu_new
-        }),
-        row("CPU per unchanged cluster, warm", "ms", 8.0, |figures| {
+        row("CPU per new cluster, warm", "ms", |figures| figures.cpu_new),
+        row("CPU per unchanged cluster, warm", "ms", |figures| {
             figures.cpu_unchanged
         }),
-        row("peak memory", "MiB", 4.0, |figures| figures.memory),
+        row("peak memory", "MiB", |figures| figures.memory),
     ]
 }

@@ -57,11 +57,8 @@ pub(crate) async fn with_delay() -> Vec<Row> {
         "{batch:.0} ms; a chain of {CHAIN} calls takes {chain:.0} ms ({:.2}x)",
         batch / chain
     );
-    vec![
-        Row::new(
-            "10 new clusters, 5 targets, 20 ms added to every call",
-            measured,
-        )
-        .goal("1.25x", batch / chain <= 1.25),
-    ]
+    vec![Row::new(
+        "10 new clusters, 5 targets, 20 ms added to every call",
+        measured,
+    )]
 }

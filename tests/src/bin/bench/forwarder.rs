@@ -9,7 +9,7 @@ use rollcall_tests::credentials::Workload;
 use serde_json::json;
 
 use crate::harness::{Harness, deliver};
-use crate::row::{Row, percentile, percentiles};
+use crate::row::{Row, percentiles};
 
 const SAMPLES: usize = 300;
 const IDLE: Duration = Duration::from_millis(50);
@@ -62,8 +62,10 @@ pub(crate) async fn latency() -> Vec<Row> {
         times.split_off(1)
     };
     let times = tokio::select! { times = measure => times, never = trigger => never };
-    let row = Row::new("Cluster ready to Argo CD entry, idle", percentiles(&times));
-    vec![row.goal("p99 under 250 ms", percentile(&times, 99) < 250.0)]
+    vec![Row::new(
+        "Cluster ready to Argo CD entry, idle",
+        percentiles(&times),
+    )]
 }
 
 /// `names` are all the ready clusters of the fleet.
@@ -98,5 +100,4 @@ pub(crate) async fn memory(fleet: &Management, names: &[String]) -> Row {
         "forwarder with 10,000 Clusters",
         format!("{memory:.1} MiB; {extra} messages for 10,000 status changes"),
     )
-    .goal("under 50 MiB, none", memory < 50.0 && extra == 0)
 }

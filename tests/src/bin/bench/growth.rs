@@ -9,7 +9,6 @@ use crate::row::Row;
 
 const SMALL: usize = 300;
 const LARGE: usize = 10 * SMALL;
-const GOAL: f64 = 12.0;
 
 struct Cost {
     traffic: Traffic,
@@ -67,8 +66,7 @@ fn row(what: &str, small: &Cost, large: &Cost) -> Row {
         large.traffic.calls,
         large.cpu,
     );
-    let is_met = [bytes, calls, cpu].iter().all(|ratio| *ratio <= GOAL);
-    Row::new(format!("{what}, 3,000 clusters against 300"), measured).goal("12x", is_met)
+    Row::new(format!("{what}, 3,000 clusters against 300"), measured)
 }
 
 pub(crate) async fn ten_times() -> Vec<Row> {

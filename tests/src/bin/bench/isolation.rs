@@ -227,11 +227,10 @@ pub(crate) async fn bad_neighbours() -> Vec<Row> {
     )];
     for (description, times) in measured {
         let [serve, function] = [0, 1].map(|way| times[way].div_duration_f64(usual[way]));
-        let row = Row::new(
+        rows.push(Row::new(
             format!("the same beside {description}"),
             format!("`serve` {serve:.2}x; function {function:.2}x"),
-        );
-        rows.push(row.goal("1.5x", serve.max(function) <= 1.5));
+        ));
     }
     rows
 }

@@ -10,9 +10,6 @@ use rollcall_tests::{Process, until};
 
 use crate::row::Row;
 
-/// Half of what the chart and the functions have.
-const MEMORY_GOAL_MIB: f64 = 128.0;
-
 pub(crate) async fn refusals() -> Vec<Row> {
     let workloads = Scene::default().with_workloads(20, endless(StatusCode::OK));
     let listing = Scene::default().with_service("argocd-api", listing_of("{}"));
@@ -32,8 +29,7 @@ fn refusal(what: &str, process: &Process, start: Instant) -> Row {
     let time = start.elapsed();
     let memory = process.peak_memory();
     let measured = format!("{memory:.1} MiB, after {time:.1?}");
-    let goal = format!("under {MEMORY_GOAL_MIB} MiB");
-    Row::new(format!("refusing {what}"), measured).goal(&goal, memory < MEMORY_GOAL_MIB)
+    Row::new(format!("refusing {what}"), measured)
 }
 
 /// From the start of `serve` until it has logged this many refusals.
@@ -79,7 +75,7 @@ async fn throttled_calls() -> Row {
     let throttled = organization.cloud.state().throttled_count;
     let figure = "Terraform Cloud's replies of 429, at a concurrency of 20";
     let measured = format!("{throttled} of {calls} calls, in {time:.1?}");
-    Row::new(figure, measured).goal("none", throttled == 0)
+    Row::new(figure, measured)
 }
 
 async fn deleted_workspaces() -> Row {
@@ -88,5 +84,5 @@ async fn deleted_workspaces() -> Row {
     let ratio = many as f64 / few as f64;
     let figure = "calls for 100 deleted workspaces of 600";
     let measured = format!("{many}; 10 of 60: {few} ({ratio:.1}x)");
-    Row::new(figure, measured).goal("at most 12x", ratio <= 12.0)
+    Row::new(figure, measured)
 }

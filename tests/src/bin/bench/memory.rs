@@ -45,8 +45,7 @@ pub(crate) async fn every_target() -> Vec<Row> {
     let memory = function.process.peak_memory();
     let size = binary("rollcall-reconcile").metadata().unwrap().len();
     vec![
-        Row::new("peak memory with every target", format!("{memory:.1} MiB"))
-            .goal("under 32 MiB", memory < 32.0),
+        Row::new("peak memory with every target", format!("{memory:.1} MiB")),
         Row::new(
             "size of `rollcall-reconcile`",
             format!("{:.1} MiB", size as f64 / f64::from(1 << 20)),

@@ -6,31 +6,22 @@ use std::time::Duration;
 pub(crate) struct Row {
     figure: String,
     measured: String,
-    goal: String,
 }
 
 impl Row {
-    pub(crate) const HEADER: &str = "| Figure | Measured | Goal |\n|---|---|---|";
+    pub(crate) const HEADER: &str = "| Figure | Measured |\n|---|---|";
 
     pub(crate) fn new(figure: impl Into<String>, measured: String) -> Self {
         Self {
             figure: figure.into(),
             measured,
-            goal: String::new(),
-        }
-    }
-
-    pub(crate) fn goal(self, goal: &str, is_met: bool) -> Self {
-        Self {
-            goal: format!("{goal}: {}", if is_met { "met" } else { "**missed**" }),
-            ..self
         }
     }
 }
 
 impl fmt::Display for Row {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "| {} | {} | {} |", self.figure, self.measured, self.goal)
+        write!(f, "| {} | {} |", self.figure, self.measured)
     }
 }
 

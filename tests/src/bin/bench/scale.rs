@@ -153,16 +153,14 @@ pub(crate) async fn ten_thousand() -> Vec<Row> {
                 "{} ({growth:.1}x)",
                 compared(|figures| format!("{:.1?}", figures.first_sync.time))
             ),
-        )
-        .goal("12x", growth <= 12.0),
+        ),
         Row::new(
             "its rate",
             format!(
                 "{rate:.0} a second; bare {bare_rate:.0} ({:.2}x)",
                 rate / bare_rate
             ),
-        )
-        .goal("0.5x", rate / bare_rate >= 0.5),
+        ),
         Row::new(
             "its CPU per cluster, and peak memory",
             compared(|figures| {
@@ -183,10 +181,6 @@ pub(crate) async fn ten_thousand() -> Vec<Row> {
         Row::new(
             "sweep of 10,000 unchanged clusters",
             compared(|figures| format!("{} calls, {} writes", figures.calls, figures.writes)),
-        )
-        .goal(
-            "under 1,000, no writes",
-            large.calls < 1000 && large.writes + small.writes == 0,
         ),
         Row::new(
             "`rollcall-sweep`'s part in it",

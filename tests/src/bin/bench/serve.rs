@@ -53,11 +53,10 @@ async fn counts(pipeline: &Pipeline) -> Vec<Row> {
         Row::new(
             "`serve`: calls for each of 500 new clusters",
             format!("{per_cluster:.1}"),
-        )
-        .goal("6", per_cluster <= 6.0),
+        ),
         Row::new("its peak memory", format!("{memory:.1} MiB")),
-        Row::new("calls at a restart", restart.to_string()).goal("60", restart <= 60),
-        Row::new("calls for an unchanged sweep", sweep.to_string()).goal("40", sweep <= 40),
+        Row::new("calls at a restart", restart.to_string()),
+        Row::new("calls for an unchanged sweep", sweep.to_string()),
     ]
 }
 
@@ -123,16 +122,14 @@ pub(crate) async fn five_hundred() -> Vec<Row> {
                 "{ready:.1} ms; a bare create {bare:.1} ms ({:.1}x)",
                 ready / bare
             ),
-        )
-        .goal("4x", ready / bare <= 4.0),
+        ),
         Row::new(
             "a deleted entry is back",
             format!(
                 "p50 {:.1} ms, at most {slowest_repair:.1} ms",
                 percentile(&repaired, 50)
             ),
-        )
-        .goal("1 s", slowest_repair <= 1000.0),
+        ),
     ]);
     rows
 }

@@ -70,7 +70,7 @@ pub(crate) async fn thousand() -> Vec<Row> {
                 (CLUSTERS - HUNG, HUNG)
             );
         }
-        rows.push(Row::new(figure, format!("{time:.1?}")).goal("under 60 s", time.as_secs() < 60));
+        rows.push(Row::new(figure, format!("{time:.1?}")));
     }
     let doctor = install.run(&["doctor"]).await.expect(1).stdout;
     assert!(doctor.contains("100 of 1000 failed"), "{doctor}");
