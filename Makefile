@@ -2,7 +2,7 @@
 PYTHON ?= python3
 # $(call with,GROUPS) puts the pinned tools, and those groups of programs, on the PATH of one command.
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
-STACK = $(call with,kubernetes deploy old-terraform argocd) python tools/stack.py
+STACK = $(call with,kubernetes kubectl deploy old-terraform argocd) python tools/stack.py
 MEASURED = rollcall rollcall-reconcile rollcall-sweep rollcall-webhook rollcall-capi-provider terraform-provider-rollcall
 BUILT = $${CARGO_TARGET_DIR:-target}
 
@@ -14,9 +14,11 @@ build:
 # `make test ONLY=forward` runs the tests whose names hold that text.
 # Many tests wait on a server or a timer, so more of them run at once than there are cores.
 THREADS ?= 3
+BROWSER_DRIVER = $(shell command -v chromedriver)
 test: build
 	$(STACK) cargo test --locked --workspace --all-targets --no-fail-fast -- --include-ignored --test-threads $(THREADS) \
-		$(if $(ROLLCALL_UPSTREAM),,--skip upstream::) $(ONLY)
+		$(if $(ROLLCALL_UPSTREAM),,--skip upstream::) $(if $(BROWSER_DRIVER),,--skip page::browser::) $(ONLY)
+	@$(if $(BROWSER_DRIVER),,echo "Skipped the tests in page::browser:: because there is no chromedriver on the PATH.")
 	@$(if $(ROLLCALL_UPSTREAM),,echo "Skipped the tests in upstream::, because ROLLCALL_UPSTREAM is not set.")
 
 # For work on the planner. It builds no program, and nothing that needs the AWS SDK.

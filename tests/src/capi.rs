@@ -31,7 +31,7 @@ impl Management {
         Self::new(ApiServer::second(), "cluster.x-k8s.io/v1beta1", None).await
     }
 
-    async fn new(api: ApiServer, version: &'static str, crd: Option<&str>) -> Self {
+    pub async fn new(api: ApiServer, version: &'static str, crd: Option<&str>) -> Self {
         let resource = Resource::new(version, "Cluster", "clusters");
         api.serve(resource, "Namespaced", crd).await;
         Self {

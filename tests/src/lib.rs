@@ -6,6 +6,7 @@
 
 pub mod argocd;
 pub mod aws;
+pub mod browser;
 pub mod capi;
 pub mod chart;
 pub mod credentials;

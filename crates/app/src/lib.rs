@@ -27,6 +27,9 @@ mod telemetry;
 mod webhook;
 
 pub use app::App;
+// For the command's fleet page. It is no part of the interface, which would tie that to axum's version.
+#[doc(hidden)]
+pub use listener::serve as serve_http;
 pub use local::LocalRun;
 pub use notify::Notifier;
 pub use rekey::FormerKeys;

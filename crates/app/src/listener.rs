@@ -17,7 +17,7 @@ use http::{Request, StatusCode};
 use rollcall_engine::queue::Queues;
 
 use self::connections::Connection;
-pub(crate) use self::server::serve;
+pub use self::server::serve;
 use crate::telemetry::Prometheus;
 use crate::webhook::{Delivery, MAX_BODY_BYTES, Reply, SIGNATURE_HEADER};
 use crate::{App, Setup};

@@ -38,24 +38,34 @@ pub(crate) enum Format {
     #[value(alias = "text")]
     Table,
     Json,
+    /// The fleet page as one file; only for status
+    Html,
 }
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Write a first config, from what runs in a cluster; changes nothing there
+    Init(Init),
     /// Sweep once and exit; with a queue, enqueue the work
     Sync(Sync),
-    /// Handle saved events: rollcall's own, SQS batches and Terraform Cloud notifications
+    /// Handle saved events: rollcall's own, SQS messages, Terraform Cloud's and CloudTrail's
     Replay(Replay),
     /// Watch the Kubernetes sources, and send their changes to the queue
     Forward(Listen),
     /// Poll the queue and reconcile
     Work(Listen),
     /// Forward, receive webhooks, sweep and work in one process
-    Serve(Listen),
+    Serve(Serve),
     /// Render the Blueprints for the clusters that they select
     Blueprints(Blueprints),
     /// Show every cluster in every target; changes nothing
     Status(Status),
+    /// Serve the fleet as a read-only page, on this machine only
+    Ui {
+        /// A loopback address; port 0 takes any free one
+        #[arg(long, default_value = "127.0.0.1:8082", value_name = "IP:PORT")]
+        listen: std::net::SocketAddr,
+    },
     /// Say why a cluster is, or is not, in each target
     Explain {
         /// A name, or SOURCE/KEY
@@ -117,6 +127,37 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
+#[command(
+    after_help = "It writes to the path of --config, and never over a file that exists. Here --source and \
+                  --target name types, such as capi and argocd, to take in place of those that it finds."
+)]
+pub(crate) struct Init {
+    /// The kubectl context to look at. Without one, the config reads kubeconfigs from a folder
+    #[arg(long)]
+    pub context: Option<String>,
+    /// The file that has the context. Default: the one that kubectl uses
+    #[arg(long, value_name = "FILE", requires = "context")]
+    pub kubeconfig: Option<PathBuf>,
+    /// What the file is for
+    #[arg(long = "for", value_enum, default_value_t)]
+    pub form: Form,
+    /// The owner mark on every entry. Default: made from the context's name
+    #[arg(long, value_name = "ID")]
+    pub instance: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Form {
+    /// A config for this command, rollcall.yaml
+    #[default]
+    Cli,
+    /// The chart's values, rollcall-values.yaml
+    Helm,
+    /// A call of the AWS module, rollcall.tf
+    Terraform,
+}
+
+#[derive(Args)]
 pub(crate) struct Sync {
     /// A name, or SOURCE/KEY
     pub cluster: Option<String>,
@@ -140,7 +181,7 @@ pub(crate) struct History {
     pub since: Option<rollcall_core::Duration>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Status {
     /// A name, or SOURCE/KEY
     pub cluster: Option<String>,
@@ -173,6 +214,18 @@ pub(crate) struct Listen {
     /// Serve /metrics, /healthz, /readyz and, for serve, the webhooks. Default: 127.0.0.1:8080 if there are webhooks
     #[arg(long, env = "ROLLCALL_LISTEN", value_name = "IP:PORT")]
     pub listen: Option<std::net::SocketAddr>,
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    #[command(flatten)]
+    pub listen: Listen,
+    /// Serve the fleet page, on a port of its own. It has no login
+    #[arg(long, value_name = "IP:PORT")]
+    pub ui_listen: Option<std::net::SocketAddr>,
+    /// A name by which people reach that page, beside localhost; may be repeated
+    #[arg(long, value_name = "NAME", requires = "ui_listen", value_parser = url::Host::parse)]
+    pub ui_host: Vec<url::Host>,
 }
 
 #[derive(Args)]

@@ -122,6 +122,15 @@ pub fn is_steering(character: char) -> bool {
     character.is_control() || is_line_separator || is_direction_mark || is_direction_change
 }
 
+/// The text as one word of a shell's command line.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
+    if text.bytes().all(is_plain) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// Outside text made fit for a message: short, on one line, with no terminal controls.
 pub fn printable(text: &str) -> String {
     let mut characters = text.chars();

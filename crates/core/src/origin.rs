@@ -69,12 +69,7 @@ impl ClusterId {
 
     /// The id as one word of a shell's command line. A key can be any file's name.
     pub fn shell_argument(&self) -> String {
-        let id = self.to_string();
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte);
-        if id.bytes().all(is_plain) {
-            return id;
-        }
-        format!("'{}'", id.replace('\'', r"'\''"))
+        crate::names::shell_word(&self.to_string())
     }
 }
 

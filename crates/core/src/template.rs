@@ -171,7 +171,7 @@ fn no_value(placeholder: &str) -> Problem {
     let remedy = match (placeholder.strip_prefix(LABEL_PREFIX), placeholder) {
         (Some(key), _) => format!("Give the cluster the label `{key}`, or the template a default, as in {{{placeholder}|unknown}}."),
         (None, fact) if facts::ALL.contains(&fact) => format!("Its source shows none for this cluster, so give the template a default, as in {{{fact}|unknown}}."),
-        (None, "account") => "Only an EKS cluster's ARN gives it, as an output or as the kubeconfig's cluster name. Supply that, or use {labels.KEY}.".into(),
+        (None, "account") => "The sources `eks`, `gke` and `aks` know it. Elsewhere only an EKS cluster's ARN gives it, as an output or as the kubeconfig's cluster name. Supply that, or use {labels.KEY}.".into(),
         (None, _) => format!("This type of source does not have it, so change the template, or give it a default, as in {{{placeholder}|unknown}}."),
     };
     Reason::TemplateFailed

@@ -126,7 +126,9 @@ impl Engine {
     /// Adds to the details that were noted for these facts.
     pub(crate) fn note_preview(&self, plan: &ClusterPlan, facts: &ClusterFacts<'_>) {
         if let Some(details) = &mut *lock(&self.details) {
-            details.entry(facts.id.clone()).or_default().preview = plan.preview(facts);
+            let details = details.entry(facts.id.clone()).or_default();
+            details.preview = plan.preview(facts);
+            details.stopped_at.clone_from(&plan.stopped_at);
         }
     }
 

@@ -63,6 +63,13 @@ networkPolicy:
   # Egress rules, to which the chart adds DNS. Default: everything is allowed.
   egress: []
 
+# The read-only fleet page, on port 8082. Only with `mode: serve`.
+ui:
+  enabled: false
+  # Without these, only `kubectl port-forward` reaches it. With them it is a port of the Service, and answers under
+  # these names. It has no login, so put one in front.
+  hosts: []
+
 # These two need the Prometheus Operator. `labels` are for the selectors of your Prometheus.
 serviceMonitor:
   enabled: false

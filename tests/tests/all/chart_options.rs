@@ -67,6 +67,39 @@ async fn the_charts_schema_of_the_config_is_current() {
 
 #[tokio::test]
 #[ignore = "needs helm"]
+async fn the_fleet_page_leaves_the_pod_only_when_it_is_given_a_name() {
+    let mut values = json!({
+        "config": {"instance": "a"},
+        "networkPolicy": {"enabled": true, "from": [{"podSelector": {}}]},
+    });
+    let page = async |values: &Value| {
+        let objects = rendered(values).await;
+        let spec = |kind| &of_kind(&objects, kind).unwrap()["spec"];
+        let args = items(&spec("Deployment")["template"]["spec"]["containers"][0]["args"]);
+        let is_open = |ports: &Value| items(ports).any(|port| port["port"] == 8082);
+        json!({
+            "args": Vec::from_iter(args.skip(2)),
+            "service": is_open(&spec("Service")["ports"]),
+            "policy": is_open(&spec("NetworkPolicy")["ingress"][0]["ports"]),
+        })
+    };
+    let closed = |args: &[&str]| json!({"args": args, "service": false, "policy": false});
+    values["ui"] = json!({"hosts": ["fleet.example.com"]});
+    assert_eq!(page(&values).await, closed(&[]));
+    values["ui"] = json!({"enabled": true});
+    assert_eq!(page(&values).await, closed(&["--ui-listen=127.0.0.1:8082"]));
+    values["ui"]["hosts"] = json!(["fleet.example.com"]);
+    let args = ["--ui-listen=0.0.0.0:8082", "--ui-host=fleet.example.com"];
+    assert_eq!(page(&values).await, json!({"args": args, "service": true, "policy": true}));
+
+    values["mode"] = "work".into();
+    values["config"]["queue"] = json!({"url": "http://127.0.0.1:1/a.fifo", "deadLetterUrl": "http://127.0.0.1:1/b.fifo"});
+    let refusal = template(&values).await.expect(1).stderr;
+    assert!(refusal.contains("ui.enabled needs mode: serve"), "{refusal}");
+}
+
+#[tokio::test]
+#[ignore = "needs helm"]
 async fn each_mistake_in_the_config_is_named() {
     let values = json!({"config": {
         "instance": "a",

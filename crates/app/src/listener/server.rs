@@ -27,7 +27,7 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 32 << 10;
 
 /// Runs until `stop`, and then until the open requests are answered.
-pub(crate) async fn serve(mut listener: TcpListener, routes: Router, stop: CancellationToken) {
+pub async fn serve(mut listener: TcpListener, routes: Router, stop: CancellationToken) {
     let connections = Connections::new();
     let mut tasks = JoinSet::new();
     let accept = async {

@@ -26,7 +26,7 @@ pub(super) async fn run(call: &Invocation, args: &Blueprints) -> Result {
     if !args.once {
         let stop = stop_on_signal()?;
         let listener = match args.listen {
-            Some(address) => Some(listen(address).await?),
+            Some(address) => Some(listen(address, "--listen").await?),
             None => None,
         };
         call.app

@@ -1,12 +1,13 @@
 //! `forward`, `work` and `serve`.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
 
 use rollcall_app::daemon::{self, Roles};
 use tokio::net::TcpListener;
 
-use super::Invocation;
-use crate::args::Listen;
+use super::{Invocation, page};
+use crate::args::{Cli, Listen, Serve};
 use crate::exit::{Exit, Result, usage};
 use crate::signal::stop_on_signal;
 
@@ -41,18 +42,24 @@ pub(super) async fn work(call: &Invocation, sources: &[String], args: &Listen) -
     run(call, &roles, args.listen).await
 }
 
-pub(super) async fn serve(call: &Invocation, sources: &[String], args: &Listen) -> Result {
+pub(super) async fn serve(call: &Invocation, cli: &Arc<Cli>, args: &Serve) -> Result {
     refuse_target(call)?;
     let roles = Roles {
         forward: true,
         work: true,
         sweep: true,
-        sources: sources.iter().cloned().collect(),
+        sources: cli.source.iter().cloned().collect(),
     };
     let mut all_sources = call.app.config.sources.values();
     let has_webhooks = all_sources.any(|source| !source.webhook_tokens().is_empty());
     let default_address = has_webhooks.then_some(DEFAULT_ADDRESS);
-    run(call, &roles, args.listen.or(default_address)).await
+    // The page only reads, so it needs no orderly end of its own.
+    if let Some(address) = args.ui_listen {
+        let listener = listen(address, "--ui-listen").await?;
+        let serving = page::serve(cli.clone(), listener, args.ui_host.clone());
+        tokio::spawn(serving);
+    }
+    run(call, &roles, args.listen.listen.or(default_address)).await
 }
 
 fn refuse_target(call: &Invocation) -> Result<()> {
@@ -70,16 +77,17 @@ async fn run(call: &Invocation, roles: &Roles, address: Option<SocketAddr>) -> R
         .map_err(|problem| usage(problem.cause()))?;
     let stop = stop_on_signal()?;
     let listener = match address {
-        Some(address) => Some(listen(address).await?),
+        Some(address) => Some(listen(address, "--listen").await?),
         None => None,
     };
     daemon::run(&call.location, roles, listener, &stop).await?;
     Ok(Exit::Success)
 }
 
-pub(super) async fn listen(address: SocketAddr) -> Result<TcpListener> {
+/// `flag` is the one that gave the address.
+pub(super) async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|error| {
         let why = error.kind();
-        usage(format!("cannot listen on {address} ({why}); see --listen"))
+        usage(format!("cannot listen on {address} ({why}); see {flag}"))
     })
 }

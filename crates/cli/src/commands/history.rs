@@ -87,8 +87,8 @@ fn require_known_filters(
     require_known("target", call.scope.target.as_slice(), &known.collect())
 }
 
-/// Says what could not be read, and returns whether there is any.
-fn note_gaps(reading: &Reading) -> bool {
+/// What could not be read.
+pub(super) fn gaps(reading: &Reading) -> Vec<String> {
     let mut gaps: Vec<String> = reading.problems.iter().map(ToString::to_string).collect();
     if reading.damaged > 0 {
         gaps.push(format!(
@@ -96,6 +96,12 @@ fn note_gaps(reading: &Reading) -> bool {
             output::count(reading.damaged, "line")
         ));
     }
+    gaps
+}
+
+/// Says what could not be read, and returns whether there is any.
+fn note_gaps(reading: &Reading) -> bool {
+    let gaps = gaps(reading);
     for gap in &gaps {
         output::note(&format!("Only a part of the journal was read: {gap}"));
     }
@@ -104,7 +110,7 @@ fn note_gaps(reading: &Reading) -> bool {
 
 /// The lines within `--source` and `--target`, of every cluster that ever had this name or
 /// `SOURCE/KEY`. That includes its lines under another name or origin.
-fn select<'l>(
+pub(super) fn select<'l>(
     call: &Invocation,
     lines: &'l [JournalLine],
     cluster: Option<&str>,

@@ -37,7 +37,7 @@ impl Invocation {
     pub(super) async fn new(cli: &Cli) -> Result<Self> {
         let location = match cli.config.as_deref() {
             None | Some("") => {
-                return Err(usage("name the config with --config or ROLLCALL_CONFIG"));
+                return Err(usage("name the config with --config or ROLLCALL_CONFIG; `rollcall init` writes one"));
             }
             Some(location) => location,
         };
@@ -101,11 +101,15 @@ impl Invocation {
         self.format == Format::Json
     }
 
+    pub(super) fn prints_html(&self) -> bool {
+        self.format == Format::Html
+    }
+
     /// Prints a result: `value` with `-o json`, and otherwise `text`.
     pub(super) fn show(&self, value: &impl Serialize, text: impl FnOnce() -> String) {
         match self.format {
             Format::Json => output::print(&format!("{:#}\n", json!(value))),
-            Format::Table => output::print(&text()),
+            Format::Table | Format::Html => output::print(&text()),
         }
     }
 

@@ -10,11 +10,13 @@ mod dlq;
 mod explain;
 mod generate;
 mod history;
+mod init;
 mod inspect;
 mod invocation;
 mod keep;
 mod leave;
 mod locate;
+mod page;
 mod rekey;
 mod rename;
 mod replay;
@@ -22,21 +24,29 @@ mod status;
 mod sync;
 mod verify;
 
+use std::sync::Arc;
+
 use invocation::Invocation;
 use rollcall_app::logging::{self, LevelFilter};
 
-use crate::args::{Cli, Command, Dlq};
-use crate::exit::Result;
+use crate::args::{Cli, Command, Dlq, Format};
+use crate::exit::{Result, usage};
 
 pub(crate) async fn run(cli: Cli) -> Result {
     logging::start(log_level(&cli));
+    if cli.output == Format::Html && !matches!(cli.command, Command::Status(_)) {
+        return Err(usage("only `rollcall status` has -o html"));
+    }
+    let cli = Arc::new(cli);
     let load = async || Invocation::new(&cli).await;
     match &cli.command {
+        Command::Init(args) => init::init(&cli, args).await,
         Command::Sync(args) => sync::sync(&load().await?, args).await,
         Command::Replay(args) => replay::replay(&load().await?, args).await,
         Command::Forward(args) => daemon::forward(&load().await?, &cli.source, args).await,
         Command::Work(args) => daemon::work(&load().await?, &cli.source, args).await,
-        Command::Serve(args) => daemon::serve(&load().await?, &cli.source, args).await,
+        Command::Serve(args) => daemon::serve(&load().await?, &cli, args).await,
+        Command::Ui { listen } => page::ui(&load().await?, &cli, *listen).await,
         Command::Status(args) => status::status(&load().await?, args).await,
         Command::Discover => discover::discover(&load().await?).await,
         Command::Explain { cluster } => explain::explain(&load().await?, cluster).await,

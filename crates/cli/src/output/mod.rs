@@ -10,12 +10,12 @@ use std::time::Duration;
 
 pub(crate) use details::{Consequences, Details};
 use indicatif::{ProgressBar, ProgressStyle};
-pub(crate) use report::{Tense, called, pending, report};
+pub(crate) use report::{Tense, called, current_state, pending, report};
 use rollcall_app::LocalRun;
 use rollcall_core::names::{escaped, escaped_lines};
 use rollcall_core::plan::ClusterDetails;
 use rollcall_core::{Finding, Outcome, Verdict};
-pub(crate) use status::{Status, check_of, check_text, fails_check};
+pub(crate) use status::{Status, check_of, check_text, fails_check, is_settled};
 pub(crate) use table::table;
 
 use crate::exit::{Result, failure, usage};

@@ -66,9 +66,18 @@ pub(super) fn holds_up(problem: &Problem) -> bool {
     problem.is_failure() || problem.reason == Reason::ChangeWaiting
 }
 
-/// What the next reconcile would do in a target, as the table words it.
+/// What the next reconcile would do in a target, as the table words it but without colour.
 pub(crate) fn pending(target: &TargetOutcome) -> String {
-    target_cell(target, Tense::Planned)
+    plain(&target_cell(target, Tense::Planned))
+}
+
+/// How the cluster stands now, as the table words it but without colour.
+pub(crate) fn current_state(outcome: &Outcome) -> String {
+    plain(&state_cell(outcome, Tense::Current))
+}
+
+fn plain(styled: &str) -> String {
+    console::strip_ansi_codes(styled).into_owned()
 }
 
 /// A row for each cluster, and a column for each target that any of them has.

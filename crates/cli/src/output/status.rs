@@ -35,6 +35,12 @@ pub(crate) fn check_text(check: &EntryCheck) -> String {
     text
 }
 
+/// Whether the entry is there, and as it should be.
+pub(crate) fn is_settled(target: &TargetOutcome) -> bool {
+    target.action == Action::Unchanged
+        && !(target.problem.as_ref()).is_some_and(super::report::holds_up)
+}
+
 pub(crate) struct Status {
     /// With only the clusters that the filters let through.
     pub report: Report,
@@ -91,7 +97,7 @@ impl Status {
         })
     }
 
-    fn count_checks(&self) -> BTreeMap<CheckState, usize> {
+    pub(crate) fn count_checks(&self) -> BTreeMap<CheckState, usize> {
         let mut counts = BTreeMap::new();
         for (.., check) in self.checks() {
             *counts.entry(check.state).or_default() += 1;
@@ -107,9 +113,7 @@ impl Status {
             CheckState::Untested => style(word(&state)).dim(),
             _ => style(word(&state)).red(),
         };
-        let is_settled = target.action == Action::Unchanged
-            && !(target.problem.as_ref()).is_some_and(super::report::holds_up);
-        if is_settled {
+        if is_settled(target) {
             with_expiry(check.to_string(), target.expires)
         } else if state.is_failing() {
             format!("{check}, {}", target_cell(target, Tense::Current))

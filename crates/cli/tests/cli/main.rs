@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod config;
+mod init;
 mod operator;
 mod published;
 mod replay;

@@ -42,6 +42,7 @@ pub struct ClusterFacts<'a> {
 
 /// What is shown of a cluster beside its [outcome](crate::Outcome).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct ClusterDetails {
     /// What the selectors see. `None` if the source does not show the cluster.
     pub labels: Option<Labels>,
@@ -53,6 +54,8 @@ pub struct ClusterDetails {
     pub objects: BTreeMap<TargetId, String>,
     /// Whether each entry works. An entry that is not here is untested.
     pub checks: BTreeMap<TargetId, EntryCheck>,
+    /// See [`super::ClusterPlan::stopped_at`].
+    pub stopped_at: BTreeMap<TargetId, super::Check>,
 }
 
 /// What the planner needs to know of the install.
@@ -125,6 +128,7 @@ impl<'a> ClusterFacts<'a> {
             preview: super::Preview::without_writes(self),
             objects: self.targets.iter().filter_map(object).collect(),
             checks: BTreeMap::new(),
+            stopped_at: BTreeMap::new(),
         }
     }
 

@@ -34,8 +34,8 @@ impl ClusterTask<'_> {
             if self.mode == Mode::DryRun {
                 self.engine.note_details(&self.facts(&observed));
                 (self.engine).note_checks(&self.facts(&observed), &observed.stored.checks);
-                let stopped_at = std::mem::take(&mut plan.stopped_at);
                 self.engine.note_preview(&plan, &self.facts(&observed));
+                let stopped_at = std::mem::take(&mut plan.stopped_at);
                 return ClusterReport {
                     outcome: self.narrowed(self.with_admissions(plan.forecast(), admissions)),
                     stopped_at,

@@ -35,6 +35,20 @@ labels:
 {{- if and .Values.config.blueprints (ne .Values.mode "forward") }}blueprints{{ end }}
 {{- end }}
 
+{{/* The address of the fleet page, if there is one. */}}
+{{- define "rollcall.ui" -}}
+{{- $ui := .Values.ui | default dict }}
+{{- if $ui.enabled }}
+{{- if ne .Values.mode "serve" }}{{ fail "ui.enabled needs mode: serve. Elsewhere, run `rollcall ui` on your own machine." }}{{ end }}
+{{- ternary "127.0.0.1:8082" "0.0.0.0:8082" (empty $ui.hosts) }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if other pods can reach the fleet page. */}}
+{{- define "rollcall.sharedUi" -}}
+{{- if and (include "rollcall.ui" .) .Values.ui.hosts }}ui{{ end }}
+{{- end }}
+
 {{/* A role and its binding: in `namespace`, or without one for the whole cluster. */}}
 {{- define "rollcall.grant" -}}
 {{- if .subjects }}

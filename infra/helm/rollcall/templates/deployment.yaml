@@ -18,6 +18,9 @@ spec:
     {{- if include "rollcall.blueprints" . }}
     - {name: blueprints, port: 8081, targetPort: blueprints}
     {{- end }}
+    {{- if include "rollcall.sharedUi" . }}
+    - {name: ui, port: 8082, targetPort: ui}
+    {{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -82,8 +85,17 @@ spec:
             {{- range .Values.sources }}
             - --source={{ . }}
             {{- end }}
+            {{- with include "rollcall.ui" . }}
+            - --ui-listen={{ . }}
+            {{- range $.Values.ui.hosts }}
+            - --ui-host={{ . }}
+            {{- end }}
+            {{- end }}
           ports:
             - {name: http, containerPort: 8080}
+            {{- if include "rollcall.sharedUi" . }}
+            - {name: ui, containerPort: 8082}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5

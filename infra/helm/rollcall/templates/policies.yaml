@@ -40,6 +40,9 @@ spec:
         {{- if include "rollcall.blueprints" $ }}
         - {protocol: TCP, port: 8081}
         {{- end }}
+        {{- if include "rollcall.sharedUi" $ }}
+        - {protocol: TCP, port: 8082}
+        {{- end }}
   {{- end }}
   egress:
     {{- range $network.egress }}

@@ -15,6 +15,7 @@ mod instant_aws;
 mod isolation;
 mod limits;
 mod memory;
+mod page;
 mod provider;
 mod provisioner;
 mod row;
@@ -45,6 +46,7 @@ async fn main() -> ExitCode {
         ("growth", growth::ten_times().boxed_local()),
         ("verify", verify::thousand().boxed_local()),
         ("eks", eks::organization().boxed_local()),
+        ("page", page::five_thousand().boxed_local()),
         // Last, since 10,000 clusters slow the API servers for all that follows.
         ("scale", scale::ten_thousand().boxed_local()),
     ];

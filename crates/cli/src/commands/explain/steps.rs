@@ -1,4 +1,4 @@
-//! `explain`: one cluster's plan, retold as the checks that it must pass.
+//! One cluster's plan, retold as the checks that it must pass.
 
 use rollcall_core::labels;
 use rollcall_core::plan::{Check, ClusterDetails};
@@ -6,12 +6,8 @@ use rollcall_core::{
     Action, CheckState, Class, ClusterState, Finding, Outcome, Problem, Reason, TargetOutcome,
     Verdict,
 };
-use rollcall_engine::ClusterReport;
-use serde_json::json;
 
-use super::Invocation;
-use super::locate::may_be_called;
-use crate::exit::{Exit, Result};
+use crate::commands::Invocation;
 use crate::output;
 
 /// What a cluster must pass at its source, in order.
@@ -68,55 +64,9 @@ impl<C> Stop<C> {
     }
 }
 
-pub(super) async fn explain(call: &Invocation, cluster: &str) -> Result {
-    let only_target = call.scope.target.as_deref();
-    let engine = call.app.engine();
-    engine.keep_details();
-    let past = super::history::Past::new(call, cluster);
-    // This plans the cluster once, where `locate` would plan it before, and wait twice for a hung target.
-    let candidates = call.candidates_for(cluster).await;
-    let mut reports = engine
-        .explain(&candidates, only_target, call.deadline())
-        .await;
-    // A workspace that shows no cluster has no name, and is still what the operator asks about.
-    let is_meant = |report: &ClusterReport| may_be_called(&report.outcome, cluster);
-    let may_be_skipped = reports.iter().all(|report| report.outcome.name.is_none());
-    if reports.iter().any(is_meant) {
-        reports.retain(is_meant);
-    } else {
-        match past.locate().await {
-            Ok(ids) => {
-                reports = engine.explain(&ids, only_target, call.deadline()).await;
-                // A reconcile covers a whole origin. An id without a cluster's key stands for all of it.
-                reports.retain(|report| {
-                    (ids.iter()).any(|id| *id == report.outcome.id || id.key().is_none())
-                });
-            }
-            Err(_) if may_be_skipped && !reports.is_empty() => {}
-            Err(failure) => return Err(failure),
-        }
-    }
-    let mut as_json = Vec::new();
-    let mut as_text = Vec::new();
-    let mut has_failure = false;
-    for report in &reports {
-        let outcome = &report.outcome;
-        let details = engine.details(&outcome.id);
-        let mut steps = steps(call, report, &details).await;
-        steps.extend(past.departures(outcome, &details).await);
-        let name = outcome.name.as_deref().unwrap_or(cluster);
-        as_json.push(json!({"plan": output::detailed(outcome, &details), "steps": steps}));
-        let rows = output::findings(&with_checks(steps, outcome, &details));
-        as_text.push(format!("{name} ({})\n{rows}", outcome.id));
-        has_failure |= outcome.has_failure() || output::fails_check(outcome, &details);
-    }
-    call.show(&json!({"clusters": as_json}), || as_text.join("\n"));
-    Ok(Exit::failed_if(has_failure))
-}
-
 /// Adds a row for the test of each entry. In JSON that is `check` in the plan, since programs may
 /// count on which steps there are.
-fn with_checks(
+pub(in crate::commands) fn with_checks(
     mut steps: Vec<Finding>,
     outcome: &Outcome,
     details: &ClusterDetails,
@@ -138,14 +88,14 @@ fn with_checks(
     steps
 }
 
-async fn steps(
+/// The checks at the source, and then those in each target.
+pub(in crate::commands) async fn steps(
     call: &Invocation,
-    report: &ClusterReport,
+    outcome: &Outcome,
     details: &ClusterDetails,
 ) -> Vec<Finding> {
-    let outcome = &report.outcome;
     if outcome.id.is_hub() {
-        return hub_steps(report);
+        return hub_steps(outcome);
     }
     let mut stop = source_stop(outcome, details);
     let origin = &outcome.id.origin;
@@ -176,7 +126,7 @@ async fn steps(
         );
         let of_target = match outcome.targets.iter().find(|target| target.target == *id) {
             Some(target) => {
-                let stopped_at = report.stopped_at.get(id.as_str()).copied();
+                let stopped_at = details.stopped_at.get(id.as_str()).copied();
                 let mut steps = target_steps(target, stopped_at, source_offers_it, &unmatched);
                 let object = details.objects.get(id.as_str());
                 if let (Some(last), Some(name)) = (steps.last_mut(), object) {
@@ -219,9 +169,9 @@ fn facts_and_annotations(details: &ClusterDetails) -> String {
 }
 
 /// The hub has no source, no selector and no credential, so only its entries are left to show.
-fn hub_steps(report: &ClusterReport) -> Vec<Finding> {
+fn hub_steps(outcome: &Outcome) -> Vec<Finding> {
     let mut steps = Vec::new();
-    for target in &report.outcome.targets {
+    for target in &outcome.targets {
         let mut own = target_steps(target, None, false, "");
         if let Some(problem) = (target.problem.as_ref()).filter(|it| it.class() != Class::Retry) {
             let stop = Stop::for_problem(Check::Conflict, problem);
@@ -305,6 +255,12 @@ fn target_steps(
         (Some(problem), Some(Check::Selector)) if problem.reason != Reason::FactUnread => Some(
             Stop::warning(Check::Selector, &format!("{unmatched}; {problem}")),
         ),
+        // A clash between two clusters that are both new is in the plan of neither.
+        (Some(problem), None)
+            if matches!(problem.reason, Reason::NameTaken | Reason::DuplicateOrigin) =>
+        {
+            Some(Stop::for_problem(Check::Conflict, problem))
+        }
         (Some(problem), check) => Some(Stop::for_problem(
             check.unwrap_or(Check::Credential),
             problem,
