@@ -3,10 +3,12 @@ PYTHON ?= python3
 # $(call with,GROUPS) puts the pinned tools, and those groups of programs, on the PATH of one command.
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
 STACK = $(call with,kubernetes kubectl deploy old-terraform argocd) python tools/stack.py
+RELEASE = $(call with,deploy release) python tools/dist.py
+TEST_RELEASE = $(call with,kubernetes deploy release) python tools/test_dist.py
 MEASURED = rollcall rollcall-reconcile rollcall-sweep rollcall-webhook rollcall-capi-provider terraform-provider-rollcall
 BUILT = $${CARGO_TARGET_DIR:-target}
 
-.PHONY: build test test-planner test-infra test-deployed package clusterctl-repository demo bench code-order lint generate
+.PHONY: build test test-planner test-infra test-deployed test-dist test-release dist package clusterctl-repository demo bench code-order lint generate
 
 build:
 	cargo build --locked --workspace --all-targets
@@ -31,6 +33,20 @@ test-infra:
 
 test-deployed: build
 	$(call with,kubernetes deploy aws-provider) python tools/stack.py "$(BUILT)/debug/deployed"
+
+# The release's own packaging and install test, on the programs of `make build`.
+test-dist: build
+	$(RELEASE) "$(BUILT)/dist-debug" take-debug package
+	$(TEST_RELEASE) "$(BUILT)/dist-debug" $(ONLY)
+
+# The same test, on what `make dist` made. `make test-release ONLY=cli` runs one file of it.
+test-release:
+	$(TEST_RELEASE) "$(BUILT)/dist" $(ONLY)
+
+# Every package that this machine can build, in target/dist. The tag's workflow spreads the STEPS over its jobs.
+STEPS = build package sign
+dist:
+	$(RELEASE) "$(BUILT)/dist" $(STEPS)
 
 # The zips for infra/terraform, in target/lambda. ARCH is x86_64 or arm64.
 # cargo-lambda tunes for Lambda's processors only under the profile `release`, so they are named here.
@@ -61,10 +77,13 @@ code-order: build
 		"$(BUILT)/debug/bench" "$(BUILT)/shipped/rollcall-reconcile" > "$(BUILT)/order.ld"
 	mv "$(BUILT)/order.ld" functions/reconcile/order.ld
 
+# cargo-deny's advisories need the network, so only the GitHub workflow checks them.
 lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 	$(call with) sh -c 'cd tools && ruff check . && ruff format --check . && mypy .'
+	$(call with,lint) sh -c 'actionlint && shellcheck .ci/run tools/*.sh'
+	$(call with,lint) cargo deny --locked check --hide-inclusion-graph bans licenses sources
 
 # `cargo run` would build the programs again, without the features that the tests turn on.
 generate: build

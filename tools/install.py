@@ -18,6 +18,9 @@ PROGRAMS = {
     # The last without write-only attributes is 1.10. It must come after `deploy` on the PATH.
     "old-terraform": ["terraform==1.9.8"],
     "aws-provider": ["terraform-provider-aws==6.46.0"],
+    "lint": ["actionlint==1.7.12", "cargo-deny==0.19.0", "shellcheck==0.11.0"],
+    # The certificates go into the image.
+    "release": ["ca-certificates==2026.10.18", "crane==0.21.6"],
 }
 
 

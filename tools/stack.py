@@ -62,6 +62,11 @@ class Stack:
                 time.sleep(0.1)
 
 
+def offline_environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    return {**inherited, **OFFLINE}
+
+
 def answers(server: Server) -> bool:
     tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=server.ca))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), tls)
@@ -156,8 +161,7 @@ def start_aws(stack: Stack, moto_port: int, ministack_port: int) -> None:
 def main(command: list[str]) -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with tempfile.TemporaryDirectory(prefix="rollcall-") as folder, ExitStack() as cleanup:
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        stack = Stack(Path(folder), cleanup, {**inherited, **OFFLINE, "ROLLCALL_STACK": folder})
+        stack = Stack(Path(folder), cleanup, {**offline_environment(), "ROLLCALL_STACK": folder})
         ports = free_ports(6)
         start_aws(stack, ports[0], ports[1])
         etcd = start_etcd(stack, ports[2], ports[3])

@@ -8,15 +8,18 @@ resource "aws_iam_role" "check" {
 }
 
 resource "aws_lambda_function" "check" {
-  function_name    = "${var.name}-check"
-  role             = aws_iam_role.check.arn
-  runtime          = "provided.al2023"
-  handler          = "bootstrap"
-  architectures    = [var.architecture]
-  filename         = local.packages.sweep
-  source_code_hash = filebase64sha256(local.packages.sweep)
-  timeout          = 30
-  tags             = var.tags
+  function_name     = "${var.name}-check"
+  role              = aws_iam_role.check.arn
+  runtime           = "provided.al2023"
+  handler           = "bootstrap"
+  architectures     = [var.architecture]
+  filename          = local.packages.sweep.filename
+  s3_bucket         = local.packages.sweep.bucket
+  s3_key            = local.packages.sweep.key
+  s3_object_version = local.packages.sweep.version
+  source_code_hash  = local.packages.sweep.hash
+  timeout           = 30
+  tags              = var.tags
 }
 
 data "aws_lambda_invocation" "check" {

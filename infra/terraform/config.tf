@@ -1,8 +1,13 @@
 locals {
   # `try`, `can` and `lookup` give an unknown result if anything inside their argument is known only
   # at apply, such as a new secret's ARN. `merge` and `keys` do not, so a `count` can rest on them.
-  given_sources   = merge({ sources = {} }, var.config).sources
-  webhook_sources = [for id, source in local.given_sources : id if contains(keys(source), "webhookToken")]
+  given_sources = merge({ sources = {} }, var.config).sources
+
+  # A null token is no token. Whether there is one is no secret, even if its name is marked as one.
+  webhook_sources = [
+    for id, source in local.given_sources : id
+    if nonsensitive(sensitive(merge({ webhookToken = null }, source).webhookToken != null))
+  ]
 
   queue_settings = {
     for id, queue in aws_sqs_queue.events : id => { url = queue.url, deadLetterUrl = aws_sqs_queue.dead_letters.url }

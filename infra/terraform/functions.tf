@@ -1,6 +1,5 @@
 locals {
   timeouts = { reconcile = 120, sweep = min(900, 60 * var.sweep_minutes), webhook = 15 }
-  packages = { for name in keys(local.timeouts) : name => "${var.package_dir}/rollcall-${name}/bootstrap.zip" }
 }
 
 resource "aws_cloudwatch_log_group" "function" {
@@ -14,16 +13,19 @@ resource "aws_cloudwatch_log_group" "function" {
 resource "aws_lambda_function" "function" {
   for_each = local.timeouts
 
-  function_name    = "${var.name}-${each.key}"
-  role             = aws_iam_role.function[each.key].arn
-  runtime          = "provided.al2023"
-  handler          = "bootstrap"
-  architectures    = [var.architecture]
-  filename         = local.packages[each.key]
-  source_code_hash = filebase64sha256(local.packages[each.key])
-  memory_size      = var.memory_size
-  timeout          = each.value
-  tags             = var.tags
+  function_name     = "${var.name}-${each.key}"
+  role              = aws_iam_role.function[each.key].arn
+  runtime           = "provided.al2023"
+  handler           = "bootstrap"
+  architectures     = [var.architecture]
+  filename          = local.packages[each.key].filename
+  s3_bucket         = local.packages[each.key].bucket
+  s3_key            = local.packages[each.key].key
+  s3_object_version = local.packages[each.key].version
+  source_code_hash  = local.packages[each.key].hash
+  memory_size       = var.memory_size
+  timeout           = each.value
+  tags              = var.tags
 
   environment {
     variables = merge(var.environment, {

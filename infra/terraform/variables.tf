@@ -25,8 +25,30 @@ variable "config" {
 }
 
 variable "package_dir" {
-  description = "The folder that `make package` filled: target/lambda."
+  description = "A local folder with the functions' zips: `lambda` from a release's archive, or target/lambda after `make package`. Give this or `package_s3`."
   type        = string
+  default     = null
+
+  validation {
+    condition     = var.package_dir != null || var.package_s3 != null
+    error_message = "Say where the functions' zips are: in a local folder with `package_dir`, or in a bucket with `package_s3`."
+  }
+
+  validation {
+    condition     = var.package_dir == null || var.package_s3 == null
+    error_message = "Give only one of `package_dir` and `package_s3`."
+  }
+}
+
+variable "package_s3" {
+  description = "A bucket in the functions' region, and the prefix to which that folder was copied, such as rollcall/0.1.0. Give this or `package_dir`."
+  type        = object({ bucket = string, prefix = optional(string, "") })
+  default     = null
+
+  validation {
+    condition     = var.package_s3 == null ? true : can(regex("^[^/]+$", var.package_s3.bucket))
+    error_message = "`bucket` is the bucket's name alone, with no s3:// and no path."
+  }
 }
 
 variable "architecture" {

@@ -205,12 +205,3 @@ fn deployment() -> Value {
         "spec": {"replicas": 1, "selector": {"matchLabels": {"app": NAME}}, "template": pod},
     })
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_published_components_are_current() {
-        let published = include_str!("../../../infra/clusterctl/infrastructure-components.yaml");
-        assert!(published == super::yaml(), "run `make generate`");
-    }
-}

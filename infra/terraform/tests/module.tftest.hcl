@@ -166,6 +166,20 @@ run "notify" {
   }
 }
 
+run "a_null_webhook_token_opens_no_url" {
+  variables {
+    config = {
+      instance = "prod"
+      sources  = { tfc = { type = "terraform-cloud", organization = "acme", token = { secret = "settings/tfc" }, webhookToken = null } }
+    }
+  }
+
+  assert {
+    condition     = length(aws_lambda_function_url.webhook) + length(aws_lambda_permission.webhook_url) + length(output.webhook_urls) == 0
+    error_message = "No URL may be public without a webhook token."
+  }
+}
+
 run "a_queue_in_the_config_is_refused" {
   command = plan
 
