@@ -3,8 +3,9 @@ PYTHON ?= python3
 # $(call with,GROUPS) puts the pinned tools, and those groups of programs, on the PATH of one command.
 with = tools="$$($(PYTHON) tools/install.py $(1))" && PATH="$$tools:$$PATH"
 STACK = $(call with,kubernetes kubectl deploy old-terraform argocd) python tools/stack.py
-RELEASE = $(call with,deploy release) python tools/dist.py
-TEST_RELEASE = $(call with,kubernetes deploy release) python tools/test_dist.py
+# What a release does on macOS and on arm64 needs no group of programs, and not all of them exist there.
+RELEASE = $(call with,$(if $(filter package push,$(STEPS)),deploy release)) python tools/dist.py
+TEST_RELEASE = $(call with,$(if $(filter-out cli functions,$(or $(ONLY),all)),kubernetes deploy release)) python tools/test_dist.py
 MEASURED = rollcall rollcall-reconcile rollcall-sweep rollcall-webhook rollcall-capi-provider terraform-provider-rollcall
 BUILT = $${CARGO_TARGET_DIR:-target}
 

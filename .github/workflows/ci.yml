@@ -3,6 +3,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_call:
 permissions:
   contents: read
 jobs:
@@ -19,9 +20,14 @@ jobs:
           path: ~/.cache/rollcall
           # The virtual environments link to the runner's Python, so its version is part of the key.
           key: tools-${{ runner.os }}-${{ runner.arch }}-${{ steps.python.outputs.version }}-${{ hashFiles('tools/install.py', 'tools/conda.py', 'tools/**/requirements.txt') }}
+      - name: Allow the user namespaces in which some tests run a program
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+  # `make lint` has cargo-deny's other checks. This one needs the network.
   deny:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
       - uses: EmbarkStudios/cargo-deny-action@v2
+        with:
+          command: check advisories
