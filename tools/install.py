@@ -1,5 +1,6 @@
 """Installs the test stack into a cache folder and prints the folders to put on PATH."""
 
+import fcntl
 import os
 import subprocess
 import sys
@@ -27,10 +28,14 @@ PROGRAMS = {
 def once(folder: Path, pins: str, install: Callable[[], None]) -> Path:
     """Runs `install` unless `folder` already holds exactly `pins`."""
     stamp = folder / "rollcall-pins"
-    if not stamp.exists() or stamp.read_text() != pins:
-        print(f"Installing into {folder}", file=sys.stderr)
-        install()
-        stamp.write_text(pins)
+    CACHE.mkdir(parents=True, exist_ok=True)
+    # Two commands may want the same folder at once. The second waits, and then finds it filled.
+    with (CACHE / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != pins:
+            print(f"Installing into {folder}", file=sys.stderr)
+            install()
+            stamp.write_text(pins)
     return folder / "bin"
 
 

@@ -1,7 +1,5 @@
 //! A real Chromium, driven over WebDriver.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::{Install, Process, Server, until};
@@ -110,14 +108,6 @@ impl Browser {
             Some(url.to_owned())
         };
         log.as_array().unwrap().iter().filter_map(url).collect()
-    }
-
-    /// A PNG of a window of this size.
-    pub async fn screenshot(&self, width: u32, height: u32) -> Vec<u8> {
-        let size = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
-        self.devtools("Emulation.setDeviceMetricsOverride", size).await;
-        let image = self.devtools("Page.captureScreenshot", json!({})).await;
-        BASE64_STANDARD.decode(image["data"].as_str().unwrap()).unwrap()
     }
 }
 

@@ -142,7 +142,7 @@ async fn a_saved_page_shows_what_is_held_and_keeps_markup_as_text() {
     let offered = "[...document.querySelectorAll('a.login')].map(it => it.download)";
     assert_eq!(browser.evaluate(offered).await, json!(["offline.kubeconfig"]));
     assert!(browser.texts(".labels span").await.contains(&format!("note={MARKUP}")));
-    assert!(browser.texts(".origin").await.contains(&format!("local/{name}\\u202e")));
+    assert!(browser.texts("#fleet th button, .origin").await.contains(&format!("local/{name}\\u202e")));
 
     let open_each = "[...document.querySelectorAll('#fleet th button')].map(it => \
         (it.click(), document.querySelectorAll('img').length))";

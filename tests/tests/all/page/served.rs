@@ -103,9 +103,11 @@ async fn many_reloads_ask_the_source_no_more_than_one_status_does() {
 async fn a_source_that_cannot_be_read_is_not_shown_as_an_empty_fleet() {
     let install = one_cluster();
     install.run(&["sync"]).await.expect(0);
+    let page = install.run(&["status", "-o", "html"]).await.expect(0).stdout;
+    assert!(!page.contains("Clusters may be missing"));
     std::fs::remove_dir_all(install.path("clusters")).unwrap();
     let page = install.run(&["status", "-o", "html"]).await.expect(1).stdout;
-    assert!(page.contains("Problems of the whole fleet") && page.contains("only-cluster"));
+    assert!(page.contains("Clusters may be missing") && page.contains("is no folder"));
     assert!(!page.contains("class=\"state good\""));
 
     let refusal = install.run(&["sync", "-o", "html"]).await.expect(2).stderr;

@@ -14,7 +14,7 @@ mod timeline;
 use askama::Template;
 use assets::{ASSETS, Assets};
 use jiff::Timestamp;
-use rollcall_core::CheckState;
+use rollcall_core::{CheckState, Reason};
 use rollcall_core::names::escaped_lines;
 use rollcall_core::plan::ClusterDetails;
 pub(super) use server::{serve, ui};
@@ -42,6 +42,8 @@ struct Fleet<'a> {
     narrowed_by: Vec<String>,
     /// Those that concern no single cluster.
     troubles: Vec<Trouble>,
+    /// Whether one of those may keep clusters off the page.
+    is_incomplete: bool,
     counts: Counts,
     /// Each target's id.
     columns: Vec<&'a str>,
@@ -102,6 +104,7 @@ pub(super) async fn render(call: &Invocation, status: &Status, args: &args::Stat
         read_at: now,
         narrowed_by: [scope_flags(call), filters].concat(),
         troubles: troubles.collect(),
+        is_incomplete: is_incomplete(status),
         counts: counts(status, &rows),
         columns,
         rows,
@@ -128,6 +131,12 @@ fn columns<'a>(call: &'a Invocation, status: &'a Status) -> Vec<&'a str> {
         }
     }
     columns
+}
+
+/// A source that cannot be listed has no rows, not even for the clusters that are registered.
+fn is_incomplete(status: &Status) -> bool {
+    let mut problems = status.report.problems.iter().map(|it| &it.problem);
+    problems.any(|it| it.is_failure() && !matches!(it.reason, Reason::RemovalHeld | Reason::ChangeHeld))
 }
 
 fn counts(status: &Status, rows: &[Row]) -> Counts {

@@ -79,7 +79,7 @@ impl Row {
             state: output::current_state(outcome),
             labels: shown_labels(details),
             cells: columns.iter().map(cell).collect(),
-            troubles: troubles(outcome, details, now),
+            troubles: joined(troubles(outcome, details, now)),
             expires_soon: first_expiry.filter(|at| timeline::is_soon(*at, now)),
             explanation: by_subject(explain::with_checks(steps, outcome, details)),
             changes: Vec::new(),
@@ -129,6 +129,21 @@ impl Cell {
             _ => Self::new("warn", pending),
         }
     }
+}
+
+/// One trouble in several targets is told once.
+fn joined(mut troubles: Vec<Trouble>) -> Vec<Trouble> {
+    troubles.dedup_by(|next, kept| {
+        let is_alike = (&next.code, &next.cause, &next.remedy) == (&kept.code, &kept.cause, &kept.remedy);
+        match (&mut kept.place, &next.place) {
+            (Some(places), Some(place)) if is_alike => {
+                *places += &format!(", {place}");
+                true
+            }
+            _ => false,
+        }
+    });
+    troubles
 }
 
 /// A login that somebody has edited is not offered, since it could hold anything.
