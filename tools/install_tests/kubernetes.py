@@ -6,9 +6,11 @@ import os
 import ssl
 import sys
 import tempfile
+import time
+import urllib.error
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,25 @@ class Cluster:
         namespace = item["metadata"].get("namespace")
         scope = f"/namespaces/{namespace}" if namespace else ""
         self.call(f"{api}{scope}/{item['kind'].lower()}s", item)
+
+    def serve(self, group: str, version: str, kind: str) -> None:
+        """Adds a CRD that accepts any field, and waits until it is served."""
+        plural = f"{kind.lower()}s"
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        }
+        head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        self.create({**head, "metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+        for _ in range(600):
+            with suppress(urllib.error.HTTPError):
+                if any(it["name"] == plural for it in self.call(f"/apis/{group}/{version}")["resources"]):
+                    return
+            time.sleep(0.1)
+        raise TimeoutError(f"{plural}.{group} is not served")
 
     def pod_command(self, deployment: Object, container: Container) -> list[str]:
         """Puts what a pod would get into the container, and gives the command that starts it."""

@@ -71,6 +71,8 @@ class Image(InstallTest):
         self.assertIn("sample-token-of-prod", entry["config"])
 
     def test_the_components_take_up_a_control_plane_of_the_template(self) -> None:
+        for kind in ["Cluster", "MachinePool"]:
+            self.cluster.serve("cluster.x-k8s.io", "v1beta2", kind)
         components = clusterctl.objects(DIST.assets / "infrastructure-components.yaml", {})
         for item in components:
             self.cluster.create(item)
@@ -88,5 +90,5 @@ class Image(InstallTest):
 
         self.container.env["TFE_ADDRESS"] = "https://127.0.0.1:1"
         self.run_until(self.start(deployment), dict(os.environ), reasons)
-        # Cluster API is not there to give it an owner.
-        self.assertEqual(reasons(), ["WaitingForCluster"])
+        # No controller of Cluster API is there to give it an owner.
+        self.assertEqual(reasons(), ["WaitingForOwner"])
