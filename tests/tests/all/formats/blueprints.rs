@@ -4,6 +4,7 @@ use rollcall_clients::kubernetes::Object;
 use rollcall_tests::Install;
 use serde_json::{Value, json};
 
+use super::Release;
 use super::scene::{Scene, surviving};
 use crate::blueprints::hub::{HELM_RELEASE, Hub, NONE};
 
@@ -20,12 +21,17 @@ pub(crate) struct Restored {
 }
 
 impl Restored {
+    /// From a file of the first release.
     pub(crate) async fn from(file: &str) -> Self {
+        Self::of(Release::FIRST, file).await
+    }
+
+    async fn of(release: Release, file: &str) -> Self {
         let mut install = Install::with_files();
         let hub = Hub::of(&mut install, "flux").await;
         install.config["instance"] = "frozen".into();
         install.config["targets"]["argocd"] = hub.target("argocd");
-        let scene = Scene::read(file)
+        let scene = Scene::read(release.path(file))
             .rename("namespace", &hub.namespace)
             .rename("blueprint", &hub.name);
         scene.write_files(&install);
@@ -49,36 +55,51 @@ impl Restored {
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn a_blueprints_objects_keep_their_uid_and_spec() {
-    let restored = Restored::from(SETTLED).await;
-    restored.pass().await;
-    for object in &restored.made {
-        let now = surviving(&restored.hub.api, object).await.unwrap();
-        assert_eq!(now["spec"], object["spec"]);
+    for release in Release::having(SETTLED) {
+        let restored = Restored::of(release, SETTLED).await;
+        restored.pass().await;
+        for object in &restored.made {
+            let now = surviving(&restored.hub.api, object).await.unwrap();
+            assert_eq!(now["spec"], object["spec"]);
+        }
+        // Each step begins with an edit of the Blueprint.
+        for step in restored.scene.steps() {
+            restored.hub.edit(step.0["spec"].clone()).await;
+            step.assert_prints_the_same(&restored.install, &[]).await;
+        }
     }
 }
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn the_second_pass_after_the_upgrade_writes_nothing() {
-    let restored = Restored::from(SETTLED).await;
-    restored.pass().await;
-    restored.hub.proxy.take();
-    restored.pass().await;
-    assert_eq!(restored.hub.proxy.take_writes(), NONE);
+    for release in Release::having(SETTLED) {
+        let restored = Restored::of(release, SETTLED).await;
+        restored.pass().await;
+        restored.hub.proxy.take();
+        restored.pass().await;
+        assert_eq!(restored.hub.proxy.take_writes(), NONE);
+    }
 }
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn a_blueprints_objects_go_with_it() {
-    for has_had_a_pass in [false, true] {
-        let restored = Restored::from(SETTLED).await;
-        if has_had_a_pass {
-            restored.pass().await;
-        }
-        restored.hub.delete().await;
-        restored.pass().await;
-        for object in &restored.made {
-            assert_eq!(surviving(&restored.hub.api, object).await, None);
+    for release in Release::having(SETTLED) {
+        for has_had_a_pass in [false, true] {
+            let restored = Restored::of(release, SETTLED).await;
+            if has_had_a_pass {
+                restored.pass().await;
+            }
+            restored.hub.delete().await;
+            restored
+                .install
+                .run(&["blueprints", "--once"])
+                .await
+                .expect(0);
+            for object in &restored.made {
+                assert_eq!(surviving(&restored.hub.api, object).await, None);
+            }
         }
     }
 }
@@ -124,7 +145,7 @@ async fn blueprints_prints_its_problems() {
     let Restored { install, hub, .. } = Restored::from(SETTLED).await;
     let disown = json!({"metadata": {"annotations": null}});
     hub.patch(HELM_RELEASE, "prod-cni", disown).await;
-    Scene::read("blueprints/refused.json")
+    Scene::read(Release::FIRST.path("blueprints/refused.json"))
         .rename("namespace", &hub.namespace)
         .rename("blueprint", &hub.name)
         .assert_prints_the_same(&install, &[])

@@ -1,5 +1,6 @@
 //! `-o json` of the commands that need a scene of their own.
 
+use super::Release;
 use super::scene::Scene;
 
 #[tokio::test]
@@ -9,7 +10,7 @@ async fn release_and_adopt_print_what_they_did() {
         ("commands/release.json", false),
         ("commands/adopt.json", true),
     ] {
-        let scene = Scene::read(file);
+        let scene = Scene::read(Release::FIRST.path(file));
         let install = scene.install();
         scene
             .assert_prints_the_same(&install, &["message", "remedy"])

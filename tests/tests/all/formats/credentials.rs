@@ -11,11 +11,13 @@ use rollcall_tests::stack::ApiServer;
 use rollcall_tests::{Install, until};
 use serde_json::{Value, json};
 
+use super::Release;
 use super::scene::{self, Scene, surviving};
 use crate::service_account::{refusal, token};
 
 const RECORD: &str = ".rollcall/store/rollcall/local/prod/kubeconfig";
 const ENTRY: &str = "out/prod.yaml";
+const ISSUED: &str = "credentials/issued-token.json";
 
 /// Reconciles twice at the scene's own time. The first may complete the marks, and keeps every
 /// credential.
@@ -57,7 +59,7 @@ async fn assert_upgrades_quietly(scene: &Scene, install: &Install) {
 
 #[tokio::test]
 async fn a_client_certificate_is_kept_and_serves_a_lost_entry() {
-    let scene = Scene::read("credentials/client-certificate.json");
+    let scene = Scene::read(Release::FIRST.path("credentials/client-certificate.json"));
     let install = scene.install();
     assert_upgrades_quietly(&scene, &install).await;
 
@@ -73,14 +75,21 @@ async fn a_client_certificate_is_kept_and_serves_a_lost_entry() {
 
 #[tokio::test]
 async fn an_issued_token_is_kept_until_it_is_due() {
-    let scene = Scene::read("credentials/issued-token.json");
-    assert_upgrades_quietly(&scene, &scene.install()).await;
+    for release in Release::having(ISSUED) {
+        let scene = Scene::read(release.path(ISSUED));
+        assert_upgrades_quietly(&scene, &scene.install()).await;
+    }
 }
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn rotate_keeps_the_account_and_revokes_the_tokens_of_its_old_anchor() {
-    let scene = Scene::read("credentials/issued-token.json");
+    // Each waits until the server has forgotten a token, so they run side by side.
+    futures::future::join_all(Release::having(ISSUED).into_iter().map(assert_rotates)).await;
+}
+
+async fn assert_rotates(release: Release) {
+    let scene = Scene::read(release.path(ISSUED));
     let api = ApiServer::first();
     let install = scene.install();
     let [account, binding, anchor] = <[Value; 3]>::try_from(scene.restore(&api).await).unwrap();
@@ -119,4 +128,8 @@ async fn rotate_keeps_the_account_and_revokes_the_tokens_of_its_old_anchor() {
         .iter()
         .filter(|secret| secret.name().starts_with(account.name()));
     assert_eq!(anchors.count(), 1);
+
+    for step in scene.steps() {
+        step.assert_prints_the_same(&install, &[]).await;
+    }
 }

@@ -1,10 +1,11 @@
 //! Marks. Each file holds a cluster, and its entry as one type of target held it.
 
-use rollcall_core::{Action, Origin};
+use rollcall_core::{Action, Event, EventReason, Origin};
 use rollcall_tests::Install;
 use rollcall_tests::targets::{Held, platform};
 
-use super::{files, frozen, read};
+use super::scene::Scene;
+use super::{Release, read, samples};
 
 /// Compares what the platform acts on. Where the credential's text is a whole kubeconfig, the mark
 /// is in that too.
@@ -21,7 +22,7 @@ fn assert_same_effect(now: &Held, before: &Held, kind: &str) {
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn an_entry_is_known_by_its_mark_alone_is_completed_in_place_and_goes_with_its_cluster() {
-    for file in files(&frozen("marks")) {
+    for (_, file) in samples("marks") {
         let kind = file.file_stem().unwrap().to_str().unwrap();
         let mut then = read(&file);
         let mut install = Install::with_files();
@@ -61,5 +62,26 @@ async fn an_entry_is_known_by_its_mark_alone_is_completed_in_place_and_goes_with
         install.write("clusters/prod.yaml", &then["cluster"].to_string());
         install.sync().await;
         assert_eq!(platform.held().await, [], "{kind}");
+    }
+}
+
+#[tokio::test]
+async fn the_kkp_id_in_a_record_spares_the_listing() {
+    for release in Release::having("handles/kkp.json") {
+        let scene = Scene::read(release.path("handles/kkp.json"));
+        let mut install = Install::with_files();
+        let kkp = platform("kkp", &install).await;
+        install.config["instance"] = "frozen".into();
+        install.config["targets"]["it"] = kkp.config(&install);
+        kkp.restore(scene.0["held"].as_array().unwrap()).await;
+        let id = kkp.held().await.remove(0).identity;
+        scene.rename("id", &id).write_files(&install);
+
+        let event = Event::new(&Origin::new("local", "prod"), EventReason::Changed);
+        let report = install.handle(event).await;
+        assert_eq!(report.clusters[0].targets[0].action, Action::Unchanged);
+        for call in kkp.proxy().unwrap().calls() {
+            assert!(call.path.contains(&id), "{}", call.summary());
+        }
     }
 }

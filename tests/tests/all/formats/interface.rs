@@ -9,7 +9,7 @@ use rollcall_tests::terraform::Terraform;
 use rollcall_tests::{Finished, Install, binary, repository};
 use serde_json::{Value, json};
 
-use super::frozen;
+use super::{Release, files};
 
 /// The keys of a JSON Schema, and the words that they take.
 fn keys(schema: &Value, at: &str, names: &mut BTreeSet<String>) {
@@ -106,15 +106,35 @@ fn kinds(names: &mut BTreeSet<String>) {
 
 /// The variables and outputs of the Terraform module.
 fn module_interface(names: &mut BTreeSet<String>) {
-    for file in ["variables.tf", "outputs.tf"] {
-        let text =
-            std::fs::read_to_string(repository().join("infra/terraform").join(file)).unwrap();
+    let children = std::fs::read_dir(repository().join("infra/terraform")).unwrap();
+    let paths = children.map(|child| child.unwrap().path());
+    for file in paths.filter(|path| path.extension().is_some_and(|ending| ending == "tf")) {
+        let text = std::fs::read_to_string(file).unwrap();
         let blocks = text
             .lines()
             .filter(|line| line.starts_with("variable ") || line.starts_with("output "));
         names.extend(
             blocks.map(|line| format!("module {}", line.trim_end_matches(" {").replace('"', ""))),
         );
+    }
+}
+
+/// The metrics, as the code names them. `/metrics` shows most of them only once they have a value.
+fn metrics(names: &mut BTreeSet<String>) {
+    for file in files(&repository().join("crates/app/src/telemetry")) {
+        let text = std::fs::read_to_string(file).unwrap();
+        let code = text.split("#[cfg(test)]").next().unwrap();
+        let code: String = code.split_whitespace().collect();
+        let texts_after = |start: &'static str| {
+            let rests = code.split(start).skip(1);
+            rests.map(|rest| rest.split('"').next().unwrap())
+        };
+        match texts_after("with_prefix(\"").next() {
+            Some(prefix) => names
+                .extend(texts_after(".register(\"").map(|name| format!("metric {prefix}_{name}"))),
+            None => names
+                .extend(texts_after("\"rollcall_").map(|name| format!("metric rollcall_{name}"))),
+        }
     }
 }
 
@@ -154,27 +174,35 @@ async fn provider_attributes(names: &mut BTreeSet<String>) {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs tofu"]
-async fn no_name_is_gone() {
+async fn present_names() -> BTreeSet<String> {
     let mut names: BTreeSet<String> = Reason::ALL
         .iter()
         .map(|reason| format!("reason {reason}"))
         .collect();
     keys(&Config::schema(), "config ", &mut names);
     let chart_schema = super::read(repository().join("infra/helm/rollcall/values.schema.json"));
+    // This follows no `$ref`, so the config's keys are not listed again under the chart's `config`.
     keys(&chart_schema, "chart ", &mut names);
     kinds(&mut names);
     module_interface(&mut names);
+    metrics(&mut names);
     for program in ["rollcall", "rollcall-capi-provider"] {
         flags(program, &mut names).await;
     }
     provider_attributes(&mut names).await;
+    names
+}
 
-    let released = std::fs::read_to_string(frozen("interface.txt")).unwrap();
-    let gone: Vec<&str> = released
-        .lines()
-        .filter(|name| !names.contains(*name))
-        .collect();
-    assert_eq!(gone, [""; 0]);
+#[tokio::test]
+#[ignore = "needs tofu"]
+async fn no_name_is_gone() {
+    let names = present_names().await;
+    for release in Release::having("interface.txt") {
+        let released = std::fs::read_to_string(release.path("interface.txt")).unwrap();
+        let gone: Vec<&str> = released
+            .lines()
+            .filter(|name| !names.contains(*name))
+            .collect();
+        assert_eq!(gone, [""; 0], "{release:?}");
+    }
 }

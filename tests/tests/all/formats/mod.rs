@@ -5,7 +5,9 @@ mod commands;
 mod credentials;
 mod entries;
 mod inputs;
+mod installs;
 mod interface;
+mod notifications;
 mod output;
 mod program;
 mod provisioner;
@@ -19,8 +21,58 @@ use rollcall_core::document;
 use rollcall_tests::{Install, repository};
 use serde_json::Value;
 
-fn frozen(path: &str) -> PathBuf {
-    repository().join("tests/formats/1").join(path)
+/// One release's folder, by its number. It holds what that release added to the earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Release(u32);
+
+impl Release {
+    const FIRST: Self = Self(1);
+
+    /// Those that have this file or folder. There is at least one.
+    fn having(path: &str) -> Vec<Self> {
+        let all = (1..).map(Self).take_while(|it| it.path("").is_dir());
+        let found: Vec<Self> = all.filter(|it| it.path(path).exists()).collect();
+        assert!(!found.is_empty(), "{path}");
+        found
+    }
+
+    fn path(self, path: &str) -> PathBuf {
+        repository().join(format!("tests/formats/{}/{path}", self.0))
+    }
+
+    fn copy(self, folder: &str, install: &Install, to: &str) {
+        let folder = self.path(folder);
+        for file in files(&folder) {
+            let name = Path::new(to).join(file.strip_prefix(&folder).unwrap());
+            install.write(
+                name.to_str().unwrap(),
+                &std::fs::read_to_string(file).unwrap(),
+            );
+        }
+    }
+
+    /// Its config, clusters and entries, with no records yet.
+    fn install(self) -> Install {
+        let mut install = Install::default();
+        self.copy("install", &install, "");
+        install.config = read(self.path("install/rollcall.yaml"));
+        install
+    }
+
+    fn install_with_records(self) -> Install {
+        let install = self.install();
+        self.copy("stores/directory", &install, ".rollcall/store");
+        install
+    }
+}
+
+/// Every release's files under this folder.
+fn samples(folder: &str) -> Vec<(Release, PathBuf)> {
+    let of = |release: Release| {
+        let files = files(&release.path(folder)).into_iter();
+        files.map(move |file| (release, file))
+    };
+    Release::having(folder).into_iter().flat_map(of).collect()
 }
 
 fn read(path: impl AsRef<Path>) -> Value {
@@ -45,38 +97,15 @@ fn files(folder: &Path) -> Vec<PathBuf> {
     all
 }
 
-fn copy(folder: &str, install: &Install, to: &str) {
-    for file in files(&frozen(folder)) {
-        let name = Path::new(to).join(file.strip_prefix(frozen(folder)).unwrap());
-        install.write(
-            name.to_str().unwrap(),
-            &std::fs::read_to_string(file).unwrap(),
-        );
-    }
-}
-
-/// Its config, clusters and entries, with no records yet.
-fn install() -> Install {
-    let mut install = Install::default();
-    copy("install", &install, "");
-    install.config = read(frozen("install/rollcall.yaml"));
-    install
-}
-
-fn install_with_records() -> Install {
-    let install = install();
-    copy("stores/directory", &install, ".rollcall/store");
-    install
-}
-
-/// Later versions may add fields. Those named in `free` keep only their type.
+/// Later versions may add fields. Those named in `free`, which hold a text or a list of texts, keep
+/// only their type.
 #[track_caller]
 fn assert_covers(now: &Value, then: &Value, free: &[&str], at: &str) {
     match (now, then) {
         (Value::Object(now), Value::Object(then)) => {
             for (key, then) in then {
                 let now = now.get(key).unwrap_or_else(|| panic!("{at}.{key} is gone"));
-                if !(free.contains(&key.as_str()) && now.is_string() && then.is_string()) {
+                if !(free.contains(&key.as_str()) && are_both_text(now, then)) {
                     assert_covers(now, then, free, &format!("{at}.{key}"));
                 }
             }
@@ -87,5 +116,12 @@ fn assert_covers(now: &Value, then: &Value, free: &[&str], at: &str) {
             }
         }
         _ => assert_eq!(now, then, "{at}"),
+    }
+}
+
+fn are_both_text(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (Value::Array(now), Value::Array(then)) => now.iter().chain(then).all(Value::is_string),
+        _ => now.is_string() && then.is_string(),
     }
 }

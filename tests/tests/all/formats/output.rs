@@ -1,18 +1,21 @@
-//! `-o json`. Each file holds a command and what it printed.
+//! `-o json`. Each file holds a command and what it printed in its release's install. It may add
+//! files, a part of a config, and commands to run before.
 
 use rollcall_tests::Pipeline;
 
-use super::{assert_covers, files, frozen, install_with_records, read};
+use super::scene::Scene;
+use super::{assert_covers, samples};
 
 /// For people to read, or new with each run.
-const FREE: [&str; 6] = ["message", "remedy", "detail", "id", "sent", "since"];
+pub(super) const FREE: [&str; 6] = ["message", "remedy", "detail", "id", "sent", "since"];
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn commands_print_what_they_did() {
-    for file in files(&frozen("output")) {
-        let then = read(&file);
-        let mut install = install_with_records();
+    for (release, file) in samples("output") {
+        let scene = Scene::read(&file);
+        let then = &scene.0;
+        let mut install = release.install_with_records();
         let queues = if then["queued"] == true {
             Some(Pipeline::new().await)
         } else {
@@ -28,8 +31,9 @@ async fn commands_print_what_they_did() {
                 .env
                 .insert("AWS_ENDPOINT_URL", queues.env["AWS_ENDPOINT_URL"].clone());
         }
-        for (name, text) in then["files"].as_object().into_iter().flatten() {
-            install.write(name, text.as_str().unwrap());
+        scene.add_to(&mut install);
+        for command in scene.list("before") {
+            install.run(&Vec::from_iter(command.split(' '))).await;
         }
         let args: Vec<&str> = then["command"].as_str().unwrap().split(' ').collect();
         let now = install.run(&args).await;
@@ -40,6 +44,7 @@ async fn commands_print_what_they_did() {
             let earlier = then["stdout"]["findings"].as_array().unwrap();
             findings.retain(|now| earlier.iter().any(|then| then["check"] == now["check"]));
         }
-        assert_covers(&printed, &then["stdout"], &FREE, args[0]);
+        let free = [&FREE[..], &scene.list("free")].concat();
+        assert_covers(&printed, &then["stdout"], &free, file.to_str().unwrap());
     }
 }

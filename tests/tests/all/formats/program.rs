@@ -2,12 +2,17 @@
 
 use serde_json::json;
 
-use super::{frozen, install, read};
+use super::{Release, read};
 
 #[rustfmt::skip]
 #[allow(deprecated, unused_imports)]
 #[path = "../../../formats/1/program/paths.rs"]
 mod paths;
+
+#[rustfmt::skip]
+#[allow(deprecated, unused_imports)]
+#[path = "../../../formats/2/program/paths.rs"]
+mod second_paths;
 
 // `mount` needs Lambda's environment, so it is only compiled. The functions' tests run the same calls.
 #[rustfmt::skip]
@@ -16,13 +21,13 @@ mod paths;
 mod embedding;
 
 fn lab_cluster() -> rollcall_core::Cluster {
-    let kubeconfig = std::fs::read(frozen("install/clusters/lab.kubeconfig")).unwrap();
+    let kubeconfig = std::fs::read(Release::FIRST.path("install/clusters/lab.kubeconfig")).unwrap();
     embedding::cluster("lab", &kubeconfig).unwrap()
 }
 
 #[tokio::test]
 async fn it_reconciles_an_event_with_a_config() {
-    let install = install();
+    let install = Release::FIRST.install();
     let app = embedding::load(install.save().to_str().unwrap())
         .await
         .unwrap();
@@ -38,7 +43,7 @@ async fn it_reconciles_an_event_with_a_config() {
 
 #[tokio::test]
 async fn it_lists_a_built_in_source() {
-    let install = install();
+    let install = Release::FIRST.install();
     let app = embedding::load(install.save().to_str().unwrap())
         .await
         .unwrap();
@@ -55,12 +60,12 @@ async fn it_lists_a_built_in_source() {
 
 #[tokio::test]
 async fn it_calls_the_three_handlers() {
-    let install = install();
+    let install = Release::FIRST.install();
     let app = embedding::load(install.save().to_str().unwrap())
         .await
         .unwrap();
     let invoke = async |handler, file: &str| {
-        let payload = read(frozen("events").join(file));
+        let payload = read(Release::FIRST.path("events").join(file));
         embedding::invoke(handler, app.clone(), payload)
             .await
             .unwrap()

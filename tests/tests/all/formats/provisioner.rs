@@ -6,19 +6,31 @@ use rollcall_tests::provisioner::{CONTROL_PLANE, POOL, Provisioner};
 use rollcall_tests::until;
 use serde_json::json;
 
+use super::Release;
 use super::scene::{Scene, surviving};
+
+const PROVISIONED: &str = "provider/provisioned.json";
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn provisioned_objects_need_no_run_and_are_destroyed_with_their_cluster() {
+    // Each waits for its provider's polls, so they run side by side.
+    let releases = Release::having(PROVISIONED).into_iter();
+    futures::future::join_all(releases.map(assert_kept_and_destroyed)).await;
+}
+
+async fn assert_kept_and_destroyed(release: Release) {
     let provider = Provisioner::new(Management::v1beta1().await).await;
     let api = &provider.management.api;
-    let scene = Scene::read("provider/provisioned.json")
+    let mut scene = Scene::read(release.path(PROVISIONED))
         .rename("namespace", &provider.management.namespace)
         .rename("host", &provider.cloud.proxy.server.url);
-    for then in scene.0["workspaces"].as_array().unwrap() {
+    for then in scene.0["workspaces"].as_array().unwrap().clone() {
         let mut cloud = provider.cloud.state();
         let id = cloud.add(then.text("/name"));
+        if let Some(earlier) = then["id"].as_str() {
+            scene = scene.replace(earlier, &id);
+        }
         cloud.runs.insert(
             then.text("/run/id").into(),
             then["run"]["attributes"].clone(),

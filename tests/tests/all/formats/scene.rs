@@ -1,28 +1,60 @@
 //! A scene is one file that holds an install's files, the Kubernetes objects around it, and what a
 //! command printed.
 
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
 use rollcall_clients::kubernetes::{Object, Resource};
 use rollcall_tests::Install;
 use rollcall_tests::stack::ApiServer;
 use serde_json::{Value, json};
 
-use super::{assert_covers, frozen};
+use super::assert_covers;
 
 pub(crate) struct Scene(pub Value);
 
 impl Scene {
-    pub(crate) fn read(path: &str) -> Self {
-        Self(super::read(frozen(path)))
+    pub(crate) fn read(file: impl AsRef<Path>) -> Self {
+        Self(super::read(file))
     }
 
-    /// Replaces, everywhere, the word that the scene lists under this key. Tests share their
-    /// servers, so names differ.
+    /// Replaces, everywhere, the word that the scene lists under this key, if it lists one. Tests
+    /// share their servers, so names differ.
     pub(crate) fn rename(self, key: &str, word: &str) -> Self {
-        let text = self
-            .0
-            .to_string()
-            .replace(self.0["words"][key].as_str().unwrap(), word);
-        Self(serde_json::from_str(&text).unwrap())
+        match self.0["words"][key].as_str() {
+            Some(old) => self.replace(old, word),
+            None => self,
+        }
+    }
+
+    /// Moves the scene's `day` to yesterday, for what is kept or waited for only so long.
+    pub(crate) fn made_recent(self) -> Self {
+        let yesterday = Timestamp::now() - SignedDuration::from_hours(24);
+        self.rename("day", &yesterday.to_string()[..10])
+    }
+
+    pub(crate) fn replace(&self, old: &str, new: &str) -> Self {
+        Self(serde_json::from_str(&self.0.to_string().replace(old, new)).unwrap())
+    }
+
+    /// The strings in one of its lists, if it has that.
+    pub(crate) fn list(&self, key: &str) -> Vec<&str> {
+        let items = self.0[key].as_array().into_iter().flatten();
+        items.map(|item| item.as_str().unwrap()).collect()
+    }
+
+    /// The commands that were run in it one after the other, each with what it printed.
+    pub(crate) fn steps(&self) -> Vec<Self> {
+        let steps = self.0["steps"].as_array().into_iter().flatten();
+        steps.cloned().map(Self).collect()
+    }
+
+    /// Adds its files and its part of a config to an install that has the rest.
+    pub(crate) fn add_to(&self, install: &mut Install) {
+        self.write_files(install);
+        if let Some(config) = self.0.get("config") {
+            json_patch::merge(&mut install.config, config);
+        }
     }
 
     pub(crate) fn write_files(&self, install: &Install) {
@@ -71,13 +103,16 @@ impl Scene {
         restored
     }
 
-    /// Runs the scene's command, which must print what it did then. The fields in `free` keep only
-    /// their type.
+    /// Runs the scene's command, which must print what it did then. The fields in `free`, and
+    /// in the scene's own list of that name, keep only their type.
     pub(crate) async fn assert_prints_the_same(&self, install: &Install, free: &[&str]) {
         let args: Vec<&str> = self.0.text("/command").split(' ').collect();
         let now = install.run(&args).await;
-        assert_eq!(now.code, self.0["exit"], "{now:?}");
-        assert_covers(&now.json(), &self.0["stdout"], free, args[0]);
+        if let Some(exit) = self.0.get("exit") {
+            assert_eq!(now.code, *exit, "{now:?}");
+        }
+        let free = [free, &self.list("free")].concat();
+        assert_covers(&now.json(), &self.0["stdout"], &free, args[0]);
     }
 }
 

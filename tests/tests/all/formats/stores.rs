@@ -1,31 +1,45 @@
 //! Records, in each store.
 
 use rollcall_clients::kubernetes::{Object, Resource};
-use rollcall_core::{ClusterState, Record, document};
+use rollcall_core::{ClusterState, Event, EventReason, Origin, Record, document};
 use rollcall_tests::stack::ApiServer;
 use rollcall_tests::{Install, aws};
 use serde_json::json;
 
-use super::{assert_covers, files, frozen, install, install_with_records, read};
+use super::installs::records_in;
+use super::scene::Scene;
+use super::{Release, assert_covers, read, samples};
 use crate::reasons;
 
 #[test]
 fn every_state_of_a_record_opens_whole() {
-    for file in files(&frozen("records")) {
-        let record = Record::decode(&std::fs::read_to_string(&file).unwrap().into()).unwrap();
+    let text_of = |file| std::fs::read_to_string(file).unwrap();
+    let in_stores = samples("stores/directory").into_iter();
+    let alone = (samples("records").into_iter())
+        .chain(in_stores.filter(|(_, file)| file.ends_with("kubeconfig")))
+        .map(|(_, file)| (file.clone(), text_of(file)));
+    let in_scenes = samples("installs").into_iter().flat_map(|(_, file)| {
+        let records = records_in(&Scene::read(&file)).into_iter();
+        records.map(move |(name, text)| (file.join(name), text))
+    });
+    for (file, text) in alone.chain(in_scenes) {
+        let record = Record::decode(&text.clone().into()).unwrap();
         assert_eq!(record.is_none(), file.ends_with("tombstone.yaml"));
         if let Some(record) = record {
             let again = document::first(record.encode().expose().as_bytes()).unwrap();
-            assert_covers(&again, &read(&file), &[], file.to_str().unwrap());
+            let mut then = document::first(text.as_bytes()).unwrap();
+            // The further extensions are not a `Record`'s. `installs` has a test of them.
+            then["extensions"].as_array_mut().unwrap().truncate(1);
+            assert_covers(&again, &then, &[], file.to_str().unwrap());
         }
     }
 }
 
-async fn in_kubernetes() -> Install {
-    let mut install = install();
+async fn in_kubernetes(release: Release) -> Install {
+    let mut install = release.install();
     let api = ApiServer::second();
     let namespace = api.namespace("store").await;
-    let secrets = read(frozen("stores/kubernetes.json"));
+    let secrets = read(release.path("stores/kubernetes.json"));
     for secret in secrets["items"].as_array().unwrap() {
         api.ensure(
             Resource::SECRET,
@@ -42,15 +56,17 @@ async fn in_kubernetes() -> Install {
 }
 
 /// Under a further prefix, since the tests share one account.
-async fn in_secrets_manager() -> Install {
-    let mut install = install();
-    for (name, text) in read(frozen("stores/secrets-manager.json")).map("") {
-        aws::secrets(
-            "CreateSecret",
-            json!({"Name": format!("{}/{name}", install.id), "SecretString": text}),
-        )
-        .await
-        .unwrap();
+async fn in_secrets_manager(release: Release) -> Install {
+    let mut install = release.install();
+    let secrets = read(release.path("stores/secrets-manager.json"));
+    for (name, secret) in secrets.as_object().unwrap() {
+        // The first release's secrets have a text, and no tags.
+        let mut request = match secret.as_str() {
+            Some(text) => json!({"SecretString": text}),
+            None => secret.clone(),
+        };
+        request["Name"] = format!("{}/{name}", install.id).into();
+        aws::secrets("CreateSecret", request).await.unwrap();
     }
     install.config["store"] =
         json!({"type": "secrets-manager", "prefix": format!("{}/rollcall", install.id)});
@@ -60,18 +76,20 @@ async fn in_secrets_manager() -> Install {
     install
 }
 
-async fn in_each_store() -> [Install; 3] {
-    [
-        install_with_records(),
-        in_kubernetes().await,
-        in_secrets_manager().await,
-    ]
+async fn in_each_store(releases: &[Release]) -> Vec<Install> {
+    let mut installs = Vec::new();
+    for release in releases {
+        installs.push(release.install_with_records());
+        installs.push(in_kubernetes(*release).await);
+        installs.push(in_secrets_manager(*release).await);
+    }
+    installs
 }
 
 #[tokio::test]
 #[ignore = "needs the stack"]
 async fn records_need_no_write_and_still_lead_to_their_entries() {
-    for install in in_each_store().await {
+    for install in in_each_store(&Release::having("stores")).await {
         let report = install.sync().await;
         assert!(!report.has_change(), "{report:#?}");
         assert_eq!(reasons(&report), ["missing", "removal-held"], "{report:#?}");
@@ -98,8 +116,24 @@ async fn records_need_no_write_and_still_lead_to_their_entries() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
+async fn tags_keep_the_name_and_the_server_of_a_cluster_that_has_lost_its_entry() {
+    for install in in_each_store(&Release::having("stores/directory/.tags")).await {
+        let text = |name| install.read(name).unwrap();
+        let namesake = text("clusters/prod.yaml").replace("https://127.2.", "https://127.3.");
+        install.write("clusters/namesake.yaml", &namesake);
+        install.write("clusters/twin.kubeconfig", &text("clusters/lab.kubeconfig"));
+        std::fs::remove_dir_all(install.path("out")).unwrap();
+        for (key, reason) in [("namesake", "name-taken"), ("twin", "duplicate-origin")] {
+            let event = Event::new(&Origin::new("local", key), EventReason::Changed);
+            assert_eq!(reasons(&install.handle(event).await), [reason]);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
 async fn a_record_or_an_index_of_a_newer_format_is_refused_and_left_untouched() {
-    for install in in_each_store().await {
+    for install in in_each_store(&[Release::FIRST]).await {
         let parts = install.app().await.parts();
         let mut planted = Vec::new();
         for leaf in ["prod/kubeconfig", "lab/kubeconfig", "sites/index"] {

@@ -2,26 +2,27 @@
 
 use rollcall_tests::terraform::Terraform;
 
-use super::{assert_covers, copy, frozen, read};
+use super::{Release, assert_covers, read};
 
 #[tokio::test]
 #[ignore = "needs tofu"]
 async fn state_opens_whole_and_plans_no_change() {
-    for mut tofu in Terraform::each() {
-        copy("terraform", &tofu.install, "");
+    let with_each = |release| Terraform::each().map(|tofu| (release, tofu));
+    for (release, mut tofu) in Release::having("terraform").into_iter().flat_map(with_each) {
+        release.copy("terraform", &tofu.install, "");
         std::fs::rename(
             tofu.install.path("state.json"),
             tofu.install.path("terraform.tfstate"),
         )
         .unwrap();
-        tofu.config = read(frozen("terraform/main.tf.json"));
+        tofu.config = read(release.path("terraform/main.tf.json"));
         tofu.install.config["instance"] = "frozen".into();
         // There is no KKP to refresh from.
         tofu.run("plan -refresh=false -detailed-exitcode -out saved")
             .await
             .expect(0);
         let plan = tofu.run("show -json saved").await.expect(0).json();
-        for stored in read(frozen("terraform/state.json"))["resources"]
+        for stored in read(release.path("terraform/state.json"))["resources"]
             .as_array()
             .unwrap()
         {
