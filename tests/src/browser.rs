@@ -21,7 +21,9 @@ impl Browser {
     pub async fn start(install: &Install) -> Self {
         let address = Server::free_address();
         let mut command = install.command("chromedriver", &[&format!("--port={}", address.port())]);
-        command.env("HOME", install.path("")).env("TMPDIR", install.path(""));
+        command
+            .env("HOME", install.path(""))
+            .env("TMPDIR", install.path(""));
         let mut browser = Self {
             session: format!("http://{address}/session"),
             client: crate::proxy::client(""),

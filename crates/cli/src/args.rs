@@ -141,7 +141,7 @@ pub(crate) struct Init {
     /// What the file is for
     #[arg(long = "for", value_enum, default_value_t)]
     pub form: Form,
-    /// The owner mark on every entry. Default: made from the context's name
+    /// The owner mark on every entry. Default: the context's name, with a random ending
     #[arg(long, value_name = "ID")]
     pub instance: Option<String>,
 }

@@ -39,7 +39,11 @@ impl Trouble {
 }
 
 /// A notice, such as for a paused cluster, is no trouble. A wait is, since it may never end.
-pub(crate) fn troubles(outcome: &Outcome, details: &ClusterDetails, now: Timestamp) -> Vec<Trouble> {
+pub(crate) fn troubles(
+    outcome: &Outcome,
+    details: &ClusterDetails,
+    now: Timestamp,
+) -> Vec<Trouble> {
     let counts = |problem: &Problem| {
         problem.class() != Class::Notice
             || problem.reason == Reason::Missing && outcome.state == ClusterState::Missing
@@ -78,7 +82,8 @@ fn of_entry(
         }
         return Some(trouble(&word(&check.state), cause, remedy));
     }
-    if target.expires.is_some_and(|expires| expires <= now) {
+    let is_told = (target.problem.as_ref()).is_some_and(|it| it.reason == Reason::CredentialExpired);
+    if !is_told && target.expires.is_some_and(|expires| expires <= now) {
         let cause = "the entry's credential has expired".into();
         let reason = Reason::CredentialExpired;
         return Some(trouble(reason.code(), cause, reason.remedy()));

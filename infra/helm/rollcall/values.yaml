@@ -12,6 +12,9 @@ history: true
 # Only these sources, such as one that has a queue of its own.
 sources: []
 
+# The name of the objects. Default: the release's name. Set it in a subchart, where that is the parent's.
+fullnameOverride: ""
+
 image:
   repository: rollcall
   # Default: the chart's appVersion.

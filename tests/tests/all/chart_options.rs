@@ -53,6 +53,36 @@ fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Option<&'a Value> {
 }
 
 #[tokio::test]
+#[ignore = "needs helm"]
+async fn two_subcharts_of_one_parent_share_no_object() {
+    let install = Install::default();
+    let chart = repository().join("infra/helm/rollcall");
+    let version = env!("CARGO_PKG_VERSION");
+    let dependencies = ["a", "b"].map(|alias| {
+        json!({"name": "rollcall", "version": version, "alias": alias, "condition": format!("{alias}.enabled")})
+    });
+    let parent = json!({"apiVersion": "v2", "name": "parent", "version": "1.0.0", "dependencies": dependencies});
+    install.write("parent/Chart.yaml", &parent.to_string());
+    let values = |name: &str| {
+        let on = json!({"enabled": true});
+        let config = json!({"instance": name, "targets": {"argocd": {"type": "argocd", "inCluster": true}}});
+        json!({"enabled": true, "fullnameOverride": name, "config": config, "prometheusRule": on, "networkPolicy": on})
+    };
+    install.write("parent/values.yaml", &json!({"a": values("one"), "b": values("two")}).to_string());
+    std::fs::create_dir(install.path("parent/charts")).unwrap();
+    std::os::unix::fs::symlink(chart, install.path("parent/charts/rollcall")).unwrap();
+
+    let mut command = install.command("helm", &["template", "shared-name", "./parent"]);
+    command.env("HOME", install.path(""));
+    let text = Finished::run(command).await.expect(0).stdout;
+    assert!(!text.contains("shared-name"), "{text}");
+    let objects = document::all(text.as_bytes()).unwrap();
+    let names = BTreeSet::from_iter(objects.iter().map(|it| (it.text("/kind"), it.namespace(), it.name())));
+    assert_eq!(names.len(), objects.len());
+    assert!(names.contains(&("Deployment", "default", "two")));
+}
+
+#[tokio::test]
 #[ignore = "needs python"]
 async fn the_charts_schema_of_the_config_is_current() {
     let install = Install::default();
@@ -90,12 +120,19 @@ async fn the_fleet_page_leaves_the_pod_only_when_it_is_given_a_name() {
     assert_eq!(page(&values).await, closed(&["--ui-listen=127.0.0.1:8082"]));
     values["ui"]["hosts"] = json!(["fleet.example.com"]);
     let args = ["--ui-listen=0.0.0.0:8082", "--ui-host=fleet.example.com"];
-    assert_eq!(page(&values).await, json!({"args": args, "service": true, "policy": true}));
+    assert_eq!(
+        page(&values).await,
+        json!({"args": args, "service": true, "policy": true})
+    );
 
     values["mode"] = "work".into();
-    values["config"]["queue"] = json!({"url": "http://127.0.0.1:1/a.fifo", "deadLetterUrl": "http://127.0.0.1:1/b.fifo"});
+    values["config"]["queue"] =
+        json!({"url": "http://127.0.0.1:1/a.fifo", "deadLetterUrl": "http://127.0.0.1:1/b.fifo"});
     let refusal = template(&values).await.expect(1).stderr;
-    assert!(refusal.contains("ui.enabled needs mode: serve"), "{refusal}");
+    assert!(
+        refusal.contains("ui.enabled needs mode: serve"),
+        "{refusal}"
+    );
 }
 
 #[tokio::test]

@@ -48,9 +48,16 @@ async fn the_tutorial_does_what_it_says() {
     let user = Install::default();
     let (hub, _server) = ApiServer::private(&user).await;
     let applications = Resource::new("argoproj.io/v1alpha1", "Application", "applications");
-    hub.serve(applications, "Namespaced", Some("crds/argoproj.io_applications.yaml")).await;
-    hub.ensure(Resource::NAMESPACE, None, "argocd", json!({})).await;
-    hub.ensure(Resource::CONFIG_MAP, Some("argocd"), "argocd-cm", json!({})).await;
+    hub.serve(
+        applications,
+        "Namespaced",
+        Some("crds/argoproj.io_applications.yaml"),
+    )
+    .await;
+    hub.ensure(Resource::NAMESPACE, None, "argocd", json!({}))
+        .await;
+    hub.ensure(Resource::CONFIG_MAP, Some("argocd"), "argocd-cm", json!({}))
+        .await;
     let contexts = kubeconfig([("hub", &hub.admin), ("shop", &ApiServer::second().admin)]);
     let contexts = user.write("kubeconfig", &contexts.to_string());
 
@@ -66,8 +73,13 @@ async fn the_tutorial_does_what_it_says() {
         }
     }
     let mut shell = user.command("bash", &["-c", &script]);
-    shell.arg(binary("rollcall")).env("KUBECONFIG", &contexts).env("HOME", user.path(""));
-    shell.env_remove("ROLLCALL_CONFIG").env_remove("ROLLCALL_LOG");
+    shell
+        .arg(binary("rollcall"))
+        .env("KUBECONFIG", &contexts)
+        .env("HOME", user.path(""));
+    shell
+        .env_remove("ROLLCALL_CONFIG")
+        .env_remove("ROLLCALL_LOG");
     let printed = Finished::run(shell).await.stdout;
     assert_eq!(printed.matches("<end>").count(), steps.len(), "{printed}");
     for ((command, shown), printed) in steps.iter().zip(printed.split("<end>")) {
@@ -79,10 +91,19 @@ async fn the_tutorial_does_what_it_says() {
     assert!(page.contains("```sh\nrollcall ui\n```"));
     let address = Server::free_address();
     let listen = format!("--listen={address}");
-    let mut command = user.command(binary("rollcall"), &["ui", "-c", "fleet/rollcall.yaml", &listen]);
+    let mut command = user.command(
+        binary("rollcall"),
+        &["ui", "-c", "fleet/rollcall.yaml", &listen],
+    );
     command.env("KUBECONFIG", contexts);
     let _ui = rollcall_tests::Process::start(command, &user.log_path("ui"));
-    let get = async || client("").get(format!("http://{address}/")).send().await.ok();
+    let get = async || {
+        client("")
+            .get(format!("http://{address}/"))
+            .send()
+            .await
+            .ok()
+    };
     let fleet = eventually("the page", get).await.text().await.unwrap();
     assert!(fleet.contains("<b>shop</b>: remove in argocd"), "{fleet}");
 }

@@ -14,14 +14,14 @@ use rollcall_clients::kubernetes::{Api, Resource};
 use rollcall_core::names::object_name;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, Credential, CredentialKind, Endpoint, Entry, Labels, Reason, Registration, Result,
+    Content, Credential, CredentialKind, Endpoint, Entry, Labels, Problem, Reason, Registration, Result,
 };
 use serde_json::{Value, json};
 
 use super::forms::KubeconfigForm;
 use crate::common::marks;
 use crate::common::objects::{
-    BuiltIn, COPY_OF, Companion, Hooks, Layout, Parsed, for_each_entry, read_companions,
+    BuiltIn, CLUSTER_API_LABEL, COPY_OF, Companion, Hooks, Layout, Parsed, for_each_entry, needed_by_cluster_api, read_companions,
 };
 
 /// The label that tells entries from the namespace's other Secrets or ConfigMaps.
@@ -59,6 +59,18 @@ fn copies<K: BuiltIn>(api: &Api<K>, handle: &str, content: &Content) -> Vec<Comp
     namespaces
         .map(|namespace| Companion::new(api.kube(), namespace, handle))
         .collect()
+}
+
+/// Cluster API's Secret has the name and the form of an entry.
+fn is_cluster_apis(entry: &Entry) -> bool {
+    entry.mark.is_none() && entry.content.labels.contains_key(CLUSTER_API_LABEL)
+}
+
+fn require_adoptable(previous: Option<&Entry>) -> Result<()> {
+    match previous.filter(|entry| is_cluster_apis(entry)) {
+        Some(entry) => Err(needed_by_cluster_api(Reason::NameTaken, &entry.handle)),
+        None => Ok(()),
+    }
 }
 
 fn agree_on(keys: &BTreeSet<String>, one: &Labels, other: &Labels) -> bool {
@@ -125,6 +137,10 @@ impl<F: KubeconfigForm> Render for Flux<F> {
 
     fn accepts(&self) -> &[CredentialKind] {
         F::ACCEPTS
+    }
+
+    fn reason_to_skip(&self, entry: &Entry) -> Option<Problem> {
+        is_cluster_apis(entry).then(|| needed_by_cluster_api(Reason::AlreadyThere, &entry.handle))
     }
 
     fn render(&self, view: &View<'_>) -> Result<Content> {
@@ -245,6 +261,7 @@ impl<F: KubeconfigForm> Hooks for Flux<F> {
         registration: &Registration,
         previous: Option<&Entry>,
     ) -> Result<()> {
+        require_adoptable(previous)?;
         let handle = self.handle_for(registration, previous);
         for copy in copies(api, &handle, &registration.content) {
             copy.require_not_foreign(registration, previous).await?;
@@ -258,6 +275,7 @@ impl<F: KubeconfigForm> Hooks for Flux<F> {
         registration: &Registration,
         previous: Option<&Entry>,
     ) -> Result<()> {
+        require_adoptable(previous)?;
         let handle = self.handle_for(registration, previous);
         for copy in copies(api, &handle, &registration.content) {
             copy.require_writable(registration, previous).await?;

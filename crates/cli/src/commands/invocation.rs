@@ -37,7 +37,9 @@ impl Invocation {
     pub(super) async fn new(cli: &Cli) -> Result<Self> {
         let location = match cli.config.as_deref() {
             None | Some("") => {
-                return Err(usage("name the config with --config or ROLLCALL_CONFIG; `rollcall init` writes one"));
+                return Err(usage(
+                    "name the config with --config or ROLLCALL_CONFIG; `rollcall init` writes one",
+                ));
             }
             Some(location) => location,
         };

@@ -3,8 +3,8 @@
 // @ts-check
 "use strict";
 
-/** @typedef {Map<string, string>} Labels */
-/** @typedef {(labels: Labels) => boolean} Term */
+/** @typedef {Map<string, string[]>} Labels A key can have several values, as with Terraform's tags. */
+/** @typedef {(labels: Labels) => boolean | undefined} Term It gives undefined for a value that is hidden. */
 /** @typedef {{body: HTMLTableSectionElement, text: string, kinds: string[], labels: Labels}} Row */
 
 /** @param {string} id @returns {any} */
@@ -29,7 +29,7 @@ function readRow(body) {
   const labels = new Map();
   for (const chip of body.querySelectorAll(".labels span")) {
     const [key, ...value] = (chip.textContent ?? "").split("=");
-    labels.set(key, value.join("="));
+    labels.set(key, [...(labels.get(key) ?? []), value.join("=")]);
   }
   const text = `${body.textContent} ${body.dataset.server}`.toLowerCase();
   return { body, text, labels, kinds: (body.dataset.kinds ?? "").split(" ") };
@@ -45,7 +45,10 @@ function parseTerm(text) {
   const [, key, operator, list] = match;
   const values = list.split(",").map((value) => value.trim());
   const isNegated = operator === "!=" || operator === "notin";
-  return (labels) => values.some((value) => value === labels.get(key)) !== isNegated;
+  return (labels) => {
+    const own = labels.get(key) ?? [];
+    return own.includes("(hidden)") ? undefined : values.some((value) => own.includes(value)) !== isNegated;
+  };
 }
 
 /** @param {string} selector @returns {string[]} */
@@ -61,21 +64,24 @@ function filter() {
   const mistyped = texts[terms.indexOf(null)];
   const words = fields.search.value.toLowerCase().split(/\s+/);
   const kind = fields.show.value;
-  const matching = rows.filter(
-    (row) =>
-      (!kind || row.kinds.includes(kind)) &&
-      words.every((word) => row.text.includes(word)) &&
-      terms.every((term) => term?.(row.labels)),
+  const candidates = rows.filter(
+    (row) => (!kind || row.kinds.includes(kind)) && words.every((word) => row.text.includes(word)),
   );
+  /** @param {Row} row */
+  const verdicts = (row) => terms.map((term) => (row.kinds.includes("labels-unknown") ? undefined : term?.(row.labels)));
+  const possible = candidates.filter((row) => !verdicts(row).includes(false));
+  const matching = possible.filter((row) => !verdicts(row).includes(undefined));
+  const unjudged = possible.length - matching.length;
   const shown = new Set(matching.slice(0, limit));
   for (const row of rows) row.body.toggleAttribute("hidden", !shown.has(row));
 
   const all = `${rows.length} cluster${rows.length === 1 ? "" : "s"}`;
   const found = matching.length === rows.length ? all : `${matching.length} of ${all}`;
   const cut = shown.size < matching.length ? ` The first ${shown.size} are shown.` : "";
+  const doubt = unjudged ? ` ${unjudged} more could not be judged, since a label is hidden or unknown.` : "";
   byId("shown").textContent = mistyped
     ? `"${mistyped}" is no label filter. Write key=value, key!=value, key in (a, b), key or !key.`
-    : `${found}, problems first.${cut}`;
+    : `${found}, problems first.${cut}${doubt}`;
   byId("shown").className = mistyped ? "aside bad" : "aside";
   fields.labels.setAttribute("aria-invalid", String(Boolean(mistyped)));
   byId("more").hidden = !cut;
@@ -105,6 +111,8 @@ function saveView() {
 function restoreView() {
   const view = new URLSearchParams(location.hash.slice(1));
   for (const [name, field] of Object.entries(fields)) field.value = view.get(name) ?? "";
+  // A choice that does not exist would leave the box blank.
+  fields.show.value ||= "";
   filter();
   explain(view.get("cluster") ?? "");
 }

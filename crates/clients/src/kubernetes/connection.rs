@@ -5,7 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kube::client::ConfigExt;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use rollcall_core::document::Fault;
 use rollcall_core::{
@@ -75,7 +75,7 @@ impl Connection {
             return self.client_of_kubeconfig(reference, context).await;
         }
         if self.context.is_some() {
-            return self.load(Kubeconfig::read(), "the user's kubeconfig").await;
+            return self.load(users_kubeconfig(), "the user's kubeconfig").await;
         }
         let config = Config::incluster();
         build_client(config.map_err(|_| unusable("`inCluster` is set, but this is no pod"))?)
@@ -126,6 +126,15 @@ impl Connection {
             .map_err(|_| unusable(format!("{name} lacks the context, or a file that it names")))?;
         build_client(config)
     }
+}
+
+/// kubectl skips a file in `KUBECONFIG` that does not exist, whereas `kube` would fail.
+fn users_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
+    let Some(paths) = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) else {
+        return Kubeconfig::read();
+    };
+    let mut present = std::env::split_paths(&paths).filter(|path| path.exists());
+    present.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?))
 }
 
 fn without_plugins(mut file: Kubeconfig) -> Kubeconfig {

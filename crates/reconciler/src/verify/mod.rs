@@ -19,7 +19,7 @@ use jiff::SignedDuration;
 pub(crate) use recent::Recent;
 use rollcall_clients::lock;
 use rollcall_core::plan::ClusterFacts;
-use rollcall_core::{ClusterId, Duration, EntryCheck, Event, EventReason, Outcome, Permission};
+use rollcall_core::{CheckState, ClusterId, Duration, EntryCheck, Event, EventReason, Outcome, Permission};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -123,7 +123,11 @@ impl Engine {
         };
         for (target, observed) in self.targets.iter().zip(facts.targets) {
             if let Some(entry) = facts.entry_in(observed) {
-                let check = target.stored_check(entry, facts.record, checks);
+                let mut check = target.stored_check(entry, facts.record, checks);
+                let expires = entry.mark.as_ref().and_then(|mark| mark.expires);
+                if check.state == CheckState::Works && expires.is_some_and(|at| at <= facts.now) {
+                    check = CheckState::Untested.because("its credential has expired since the last test");
+                }
                 details.checks.insert(target.id.clone(), check);
             }
         }

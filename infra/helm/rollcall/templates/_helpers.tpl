@@ -1,6 +1,10 @@
+{{- define "rollcall.name" -}}
+{{- .Values.fullnameOverride | default .Release.Name }}
+{{- end }}
+
 {{- define "rollcall.selector" -}}
 app.kubernetes.io/name: rollcall
-app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/instance: {{ include "rollcall.name" $ }}
 {{- end }}
 
 {{/* Takes the root and further labels. The selector's own win, or the Deployment would lose its pods. */}}
@@ -10,7 +14,7 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 
 {{- define "rollcall.metadata" -}}
-name: {{ .Release.Name }}
+name: {{ include "rollcall.name" $ }}
 namespace: {{ .Release.Namespace }}
 labels:
   {{- include "rollcall.selector" . | nindent 2 }}
@@ -53,7 +57,7 @@ labels:
 {{- define "rollcall.grant" -}}
 {{- if .subjects }}
 {{- $kind := ternary "Role" "ClusterRole" (not (empty .namespace)) }}
-{{- $name := printf "%s:%s:%s" .root.Release.Namespace .root.Release.Name .name }}
+{{- $name := printf "%s:%s:%s" .root.Release.Namespace (include "rollcall.name" .root) .name }}
 {{- $metadata := dict "name" $name "labels" (include "rollcall.selector" .root | fromYaml) }}
 {{- if .namespace }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
 ---

@@ -1,10 +1,11 @@
 {{- $rule := .Values.prometheusRule | default dict }}
 {{- if $rule.enabled }}
 {{- /* The Prometheus Operator names a job after its Service. */}}
-{{- $own := printf `{namespace="%s",job="%s"}` .Release.Namespace .Release.Name }}
+{{- $own := printf `{namespace="%s",job="%s"}` .Release.Namespace (include "rollcall.name" $) }}
 {{- /* A lasting problem is counted once in each sweep, so the windows follow the sweep's interval. */}}
 {{- $sweep := 0 }}
 {{- $interval := (.Values.config.sweep | default dict).interval | default "10m" | lower }}
+{{- if regexMatch "[0-9][:,][0-9]" $interval }}{{ fail "With prometheusRule, write config.sweep.interval in the form 1h30m." }}{{ end }}
 {{- range regexFindAll "[0-9.]+ *(ms|mil|mic|[smhdw])" $interval -1 }}
 {{- $unit := get (dict "s" 1 "m" 60 "h" 3600 "d" 86400 "w" 604800) (regexFind "[a-z]+" .) | default 0 }}
 {{- $sweep = add $sweep (mulf (regexFind "[0-9.]+" .) $unit | int) }}
@@ -16,7 +17,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ .Release.Name }}
+  name: {{ include "rollcall.name" $ }}
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "rollcall.labels" (list . $rule.labels) | nindent 4 }}
@@ -35,7 +36,7 @@ spec:
         - alert: RollcallNoGoodSweep
           expr: absent(increase(rollcall_good_sweeps_total{{ $own }}[{{ $window }}]) > 0)
           for: {{ $window }}
-          labels: {severity: warning, namespace: {{ quote .Release.Namespace }}, job: {{ quote .Release.Name }}}
+          labels: {severity: warning, namespace: {{ quote .Release.Namespace }}, job: {{ quote (include "rollcall.name" $) }}}
           annotations:
             summary: No sweep has read every source and target. Run `rollcall doctor`.
         {{- end }}
@@ -70,6 +71,13 @@ spec:
             summary: A registered credential is about to expire. Run `rollcall status`.
         {{- end }}
         {{- if include "rollcall.blueprints" . }}
+        {{- /* While no pass succeeds, the next alert has no series to fire on. */}}
+        - alert: RollcallNoGoodBlueprintPass
+          expr: absent(increase(rollcall_blueprint_passes_total{{ trimSuffix "}" $own }},result!="failed"}[1h]) > 0)
+          for: 1h
+          labels: {severity: warning, namespace: {{ quote .Release.Namespace }}, job: {{ quote (include "rollcall.name" $) }}}
+          annotations:
+            summary: The Blueprints are not being rendered. Look at the log of the container `blueprints`.
         - alert: RollcallBlueprintNotReady
           expr: max by (namespace, job, blueprint) (rollcall_blueprint_ready{{ $own }}) == 0
           for: 1h

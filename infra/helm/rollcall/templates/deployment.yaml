@@ -31,6 +31,9 @@ spec:
   {{- if not .Values.config.queue }}
   # A new pod is not ready before it has the Lease, so a rolling update would wait for ever.
   strategy: {type: Recreate}
+  {{- else }}
+  # These are the defaults. Helm 4 can change to Recreate only if it owns the fields that must go.
+  strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 25%, maxUnavailable: 25%}}
   {{- end }}
   selector:
     matchLabels:
@@ -39,9 +42,9 @@ spec:
     metadata:
       labels:
         {{- include "rollcall.labels" (list . .Values.podLabels) | nindent 8 }}
-      annotations: {{ merge (dict "checksum/config" (include "rollcall.config" . | sha256sum)) .Values.podAnnotations | toJson }}
+      annotations: {{ merge (dict "checksum/config" (include "rollcall.config" . | sha256sum)) (.Values.podAnnotations | default dict) | toJson }}
     spec:
-      serviceAccountName: {{ .Release.Name }}
+      serviceAccountName: {{ include "rollcall.name" $ }}
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -127,7 +130,7 @@ spec:
         {{- end }}
         {{- end }}
       volumes:
-        - {name: config, configMap: {name: {{ .Release.Name }}}}
+        - {name: config, configMap: {name: {{ include "rollcall.name" $ }}}}
         {{- with .Values.tokens }}
         - name: tokens
           projected:

@@ -5,7 +5,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ .Release.Name }}
+  name: {{ include "rollcall.name" $ }}
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "rollcall.labels" (list . $monitor.labels) | nindent 4 }}
@@ -29,7 +29,7 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ .Release.Name }}-dashboard
+  name: {{ include "rollcall.name" $ }}-dashboard
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "rollcall.labels" (list . ($dashboard.labels | default (dict "grafana_dashboard" "1"))) | nindent 4 }}

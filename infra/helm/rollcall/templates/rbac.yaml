@@ -9,7 +9,7 @@ metadata:
 {{- if .Values.rbac.create }}
 {{- $config := include "rollcall.config" . | fromYaml }}
 {{- $rules := .Files.Get "rules.yaml" | fromYaml }}
-{{- $own := dict "kind" "ServiceAccount" "name" .Release.Name "namespace" .Release.Namespace }}
+{{- $own := dict "kind" "ServiceAccount" "name" (include "rollcall.name" $) "namespace" .Release.Namespace }}
 {{- $workers := list }}
 {{- range .Values.rbac.workerGroups }}
 {{- $workers = append $workers (dict "kind" "Group" "apiGroup" "rbac.authorization.k8s.io" "name" .) }}

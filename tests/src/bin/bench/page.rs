@@ -51,11 +51,19 @@ pub(crate) async fn five_thousand() -> Vec<Row> {
     vec![
         Row::new(
             "the page of 5,000 clusters in two targets: reading, size, peak memory",
-            format!("{reading:.1} s, {:.1} MiB, {:.0} MiB", bytes / 1_048_576.0, ui.peak_memory()),
+            format!(
+                "{reading:.1} s, {:.1} MiB, {:.0} MiB",
+                bytes / 1_048_576.0,
+                ui.peak_memory()
+            ),
         ),
         Row::new(
             "that page in Chromium: loading, and typing a search of five letters",
-            format!("{:.1} s, {} ms", loading.as_secs_f64(), searching.as_millis()),
+            format!(
+                "{:.1} s, {} ms",
+                loading.as_secs_f64(),
+                searching.as_millis()
+            ),
         ),
     ]
 }

@@ -13,7 +13,11 @@ const NAMES: &str = "#fleet th button";
 
 /// Opens the page that `status` writes, as a file.
 async fn open_saved(install: &Install, code: i32) -> Browser {
-    let page = install.run(&["status", "-o", "html"]).await.expect(code).stdout;
+    let page = install
+        .run(&["status", "-o", "html"])
+        .await
+        .expect(code)
+        .stdout;
     assert!(!page.contains(ApiServer::first().admin.token()));
     let browser = Browser::start(install).await;
     let path = install.write("fleet.html", &page);
@@ -46,24 +50,44 @@ async fn the_served_page_shows_the_fleet_to_a_keyboard_in_light_and_dark() {
     browser.requests().await;
     browser.reload().await;
 
-    assert_eq!(browser.texts(NAMES).await, ["offline", "lab", "prod", "staging"]);
+    assert_eq!(
+        browser.texts(NAMES).await,
+        ["offline", "lab", "prod", "staging"]
+    );
     let states = browser.texts("#fleet td:nth-child(3) .state").await;
     assert_eq!(states, ["unreachable", "untested", "ok", "untested"]);
     assert!(browser.texts(".remedy").await[0].contains("rollcall verify local/offline"));
-    assert_eq!(browser.texts("#expiries details[open] button").await, ["staging"]);
-    assert!(browser.texts("#history li").await.concat().contains("prod: create in argocd, login"));
+    assert_eq!(
+        browser.texts("#expiries details[open] button").await,
+        ["staging"]
+    );
+    assert!(
+        browser
+            .texts("#history li")
+            .await
+            .concat()
+            .contains("prod: create in argocd, login")
+    );
 
     filters_narrow_the_list(&browser).await;
     the_dialog_agrees_with_explain(&install, &browser).await;
 
     tab_to(&browser, "a.login").await;
     browser.press(ENTER).await;
-    let saved = eventually("the download", async || install.read("downloads/prod.kubeconfig"));
-    let printed = install.run(&["kubeconfig", "prod", "--login"]).await.expect(0);
+    let saved = eventually("the download", async || {
+        install.read("downloads/prod.kubeconfig")
+    });
+    let printed = install
+        .run(&["kubeconfig", "prod", "--login"])
+        .await
+        .expect(0);
     assert_eq!(saved.await, printed.stdout);
 
     browser.open(&format!("{url}#")).await;
-    let (light, dark) = (shades(&browser, "light").await, shades(&browser, "dark").await);
+    let (light, dark) = (
+        shades(&browser, "light").await,
+        shades(&browser, "dark").await,
+    );
     assert!(light.0 > 0.8 && dark.0 < 0.1, "{light:?} {dark:?}");
     assert!(light.1 >= 4.5 && dark.1 >= 4.5, "{light:?} {dark:?}");
 
@@ -90,12 +114,20 @@ async fn filters_narrow_the_list(browser: &Browser) {
 async fn the_dialog_agrees_with_explain(install: &Install, browser: &Browser) {
     tab_to(browser, NAMES).await;
     browser.press(ENTER).await;
-    let explained = install.run(&["explain", "prod", "-o", "json"]).await.expect(0).json();
+    let explained = install
+        .run(&["explain", "prod", "-o", "json"])
+        .await
+        .expect(0)
+        .json();
     let steps = explained["clusters"][0]["steps"].as_array().unwrap().iter();
-    let cells = |step: &Value| ["/check", "/verdict", "/detail"].map(|at| step.text(at).replace('`', ""));
+    let cells =
+        |step: &Value| ["/check", "/verdict", "/detail"].map(|at| step.text(at).replace('`', ""));
     let mut shown = browser.texts("dialog tr").await;
     shown.retain(|row| !row.starts_with("login\t"));
-    assert_eq!(shown, Vec::from_iter(steps.map(|step| cells(step).join("\t"))));
+    assert_eq!(
+        shown,
+        Vec::from_iter(steps.map(|step| cells(step).join("\t")))
+    );
     browser.press(ESCAPE).await;
     assert_eq!(browser.texts("dialog, :focus").await, ["prod"]);
 }
@@ -128,26 +160,54 @@ async fn a_saved_page_shows_what_is_held_and_keeps_markup_as_text() {
     let mut install = fleet().await;
     install.config["safety"] = json!({"maxCount": 0});
     install.run(&["sync"]).await.expect(0);
-    install.set("/targets/argocd", json!({"selector": "env!=dev", "onDeselect": "remove"}));
+    install.set(
+        "/targets/argocd",
+        json!({"selector": "env!=dev", "onDeselect": "remove"}),
+    );
     let name = MARKUP.replace('/', "");
     install.write(&format!("clusters/{name}\u{202e}.yaml"), "neither");
-    let labelled = json!({"name": "odd", "labels": {"env": "odd", "note": MARKUP}});
+    let labelled =
+        json!({"name": "odd", "labels": {"env": "odd", "note": MARKUP, "uses-secret": "true"}});
     install.add_manifests("odd", &Workload::default(), labelled);
     // Somebody has put something else into a published login.
     let login = install.read("logins/prod.yaml").unwrap();
-    install.write("logins/prod.yaml", &login.replace("pinniped\n", "other\n").replace("oidc", "other"));
+    install.write(
+        "logins/prod.yaml",
+        &login
+            .replace("pinniped\n", "other\n")
+            .replace("oidc", "other"),
+    );
 
     let browser = open_saved(&install, 1).await;
     assert_eq!(browser.texts("#held li").await, ["lab\nargocd: the entry"]);
     let offered = "[...document.querySelectorAll('a.login')].map(it => it.download)";
-    assert_eq!(browser.evaluate(offered).await, json!(["offline.kubeconfig"]));
-    assert!(browser.texts(".labels span").await.contains(&format!("note={MARKUP}")));
-    assert!(browser.texts("#fleet th button, .origin").await.contains(&format!("local/{name}\\u202e")));
+    assert_eq!(
+        browser.evaluate(offered).await,
+        json!(["offline.kubeconfig"])
+    );
+    assert!(
+        browser
+            .texts(".labels span")
+            .await
+            .contains(&format!("note={MARKUP}"))
+    );
+    assert!(
+        browser
+            .texts("#fleet th button, .origin")
+            .await
+            .contains(&format!("local/{name}\\u202e"))
+    );
 
     let open_each = "[...document.querySelectorAll('#fleet th button')].map(it => \
         (it.click(), document.querySelectorAll('img').length))";
     assert_eq!(browser.evaluate(open_each).await, json!([0, 0, 0, 0, 0, 0]));
     assert_eq!(browser.complaints().await, [Value::Null; 0]);
+
+    browser
+        .press(&format!("{ESCAPE}/{TAB}uses-secret=true"))
+        .await;
+    let shown = browser.texts("#shown").await.concat();
+    assert!(shown.contains("2 more could not be judged"), "{shown}");
 }
 
 #[tokio::test]
@@ -167,7 +227,9 @@ async fn any_of_five_thousand_clusters_can_be_found() {
     assert!(shown.len() == 100 && shown[0].contains("zulu"), "{shown:?}");
     assert!(browser.texts("#shown").await[0].starts_with("5000 clusters"));
 
-    browser.evaluate("document.getElementById('more').focus()").await;
+    browser
+        .evaluate("document.getElementById('more').focus()")
+        .await;
     browser.press(ENTER).await;
     assert_eq!(browser.texts(NAMES).await.len(), 200);
     assert_eq!(browser.texts(":focus").await, ["c0099"]);

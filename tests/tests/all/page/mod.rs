@@ -43,7 +43,11 @@ async fn fleet() -> Install {
         ("staging", "staging", expiring_in(20)),
         ("lab", "dev", Workload::with_certificate()),
     ] {
-        install.add_manifests(name, &workload, json!({"name": name, "labels": {"env": env}}));
+        install.add_manifests(
+            name,
+            &workload,
+            json!({"name": name, "labels": {"env": env}}),
+        );
     }
     install.run(&["sync"]).await.expect(0);
     install.run(&["verify", "prod"]).await.expect(0);

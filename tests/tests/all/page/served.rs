@@ -32,7 +32,10 @@ fn one_cluster() -> Install {
 async fn ui_answers_only_on_loopback_under_its_own_name_and_changes_nothing() {
     let install = one_cluster();
     // Nothing can bind this address, so the test opens no port even if the check is gone.
-    let refusal = install.run(&["ui", "--listen=192.0.2.1:8082"]).await.expect(2);
+    let refusal = install
+        .run(&["ui", "--listen=192.0.2.1:8082"])
+        .await
+        .expect(2);
     assert!(refusal.stderr.contains("only on loopback"), "{refusal:?}");
 
     let (process, url) = ui(&install).await;
@@ -40,7 +43,12 @@ async fn ui_answers_only_on_loopback_under_its_own_name_and_changes_nothing() {
         let (status, page) = get(&url, Some(host)).await.unwrap();
         assert!(status == 200 && page.contains("only-cluster"), "{host}");
     }
-    for host in ["example.com", "localhost.example.com", "127.0.0.1.example.com", ""] {
+    for host in [
+        "example.com",
+        "localhost.example.com",
+        "127.0.0.1.example.com",
+        "",
+    ] {
         for path in ["", "previous"] {
             let (status, page) = get(&format!("{url}{path}"), Some(host)).await.unwrap();
             assert!(status == 403 && !page.contains("only-cluster"), "{host}");
@@ -66,10 +74,19 @@ async fn serve_keeps_the_page_apart_from_its_other_port() {
         let reply = eventually("an answer", async || get(&url, host).await);
         reply.await.0
     };
-    assert_eq!(status(format!("http://{page}/"), Some("fleet.example.com")).await, 200);
-    assert_eq!(status(format!("http://{page}/"), Some("other.example.com")).await, 403);
+    assert_eq!(
+        status(format!("http://{page}/"), Some("fleet.example.com")).await,
+        200
+    );
+    assert_eq!(
+        status(format!("http://{page}/"), Some("other.example.com")).await,
+        403
+    );
     assert_eq!(status(format!("http://{page}/metrics"), None).await, 404);
     assert_eq!(status(format!("http://{own}/"), None).await, 404);
+    // The reading for the page does not pass for a sweep.
+    rollcall_tests::until("a sweep", async || process.log().contains("swept")).await;
+    assert_eq!(process.log().matches("swept").count(), 1);
     assert_eq!(process.terminate().await, Some(0));
 }
 
@@ -77,7 +94,9 @@ async fn serve_keeps_the_page_apart_from_its_other_port() {
 #[ignore = "needs the stack"]
 async fn many_reloads_ask_the_source_no_more_than_one_status_does() {
     let management = Management::v1beta2().await;
-    management.create("prod", &Workload::default(), json!({})).await;
+    management
+        .create("prod", &Workload::default(), json!({}))
+        .await;
     let (proxy, login) = management.api.proxied().await;
     let mut install = Install::default();
     install.config["sources"]["mgmt"] = json!({
@@ -93,7 +112,11 @@ async fn many_reloads_ask_the_source_no_more_than_one_status_does() {
     assert_eq!(proxy.calls().len(), 0);
     for _ in 0..2 {
         let pages = join_all((0..20).map(|_| get(&url, None))).await;
-        assert!(pages.iter().all(|it| it.as_ref().unwrap().1.contains("/prod")));
+        assert!(
+            pages
+                .iter()
+                .all(|it| it.as_ref().unwrap().1.contains("/prod"))
+        );
     }
     assert_eq!(proxy.take().len(), calls_of_status);
 }
@@ -103,13 +126,43 @@ async fn many_reloads_ask_the_source_no_more_than_one_status_does() {
 async fn a_source_that_cannot_be_read_is_not_shown_as_an_empty_fleet() {
     let install = one_cluster();
     install.run(&["sync"]).await.expect(0);
-    let page = install.run(&["status", "-o", "html"]).await.expect(0).stdout;
+    let page = install
+        .run(&["status", "-o", "html"])
+        .await
+        .expect(0)
+        .stdout;
     assert!(!page.contains("Clusters may be missing"));
     std::fs::remove_dir_all(install.path("clusters")).unwrap();
-    let page = install.run(&["status", "-o", "html"]).await.expect(1).stdout;
+    let page = install
+        .run(&["status", "-o", "html"])
+        .await
+        .expect(1)
+        .stdout;
     assert!(page.contains("Clusters may be missing") && page.contains("is no folder"));
     assert!(!page.contains("class=\"state good\""));
 
     let refusal = install.run(&["sync", "-o", "html"]).await.expect(2).stderr;
     assert!(refusal.contains("only `rollcall status` has -o html"));
+}
+
+#[tokio::test]
+#[ignore = "needs the built programs"]
+async fn nothing_is_called_all_well_that_could_not_be_seen() {
+    let mut install = one_cluster();
+    install.run(&["sync"]).await.expect(0);
+    let page = async |install: &Install| install.run(&["status", "-o", "html"]).await.stdout;
+    assert!(
+        page(&install)
+            .await
+            .contains("Nothing waits for your decision")
+    );
+
+    install.config["targets"]["out"]["selector"] = "env=prd".into();
+    assert!(page(&install).await.contains("<b>deselected</b> in out"));
+
+    std::fs::remove_dir_all(install.path("out")).unwrap();
+    install.write("out", "no folder");
+    let blind = page(&install).await;
+    assert!(!blind.contains("Nothing waits for your decision"));
+    assert!(blind.contains("<b>0+</b> held"));
 }

@@ -69,6 +69,40 @@ async fn flux_has_a_copy_in_each_namespace_and_overwrites_nobodys() {
 
 #[tokio::test]
 #[ignore = "needs the stack"]
+async fn cluster_apis_own_secret_is_never_adopted() {
+    let (mut install, _flux, first) = start("flux").await;
+    let (hub, workload) = (ApiServer::second(), Workload::default());
+    let second = hub.namespace("team").await;
+    install.add_cluster("prod", &workload);
+    let mut secret = json!({"stringData": {"value": workload.kubeconfig()}});
+    let name = "prod-kubeconfig";
+    hub.ensure(Resource::SECRET, Some(&second), name, secret.clone())
+        .await;
+    secret["metadata"] = json!({"labels": {"cluster.x-k8s.io/cluster-name": "prod"}});
+    hub.ensure(Resource::SECRET, Some(&first), name, secret)
+        .await;
+    let own = async || hub.get(Resource::SECRET, Some(&first), name).await;
+    let before = own().await;
+    assert_eq!(reasons(&install.sync().await), ["already-there"]);
+
+    // As the entry, and as a copy of an entry that may be adopted.
+    for namespaces in [[&first, &second], [&second, &first]] {
+        install.set(
+            "/targets/it",
+            json!({"namespace": null, "namespaces": namespaces}),
+        );
+        let adopt = ["adopt", "prod", "--from", "any", "--target", "it", "--yes"];
+        let said = install.run(&adopt).await.expect(1).stdout;
+        assert!(
+            said.contains("Cluster API's own") && !said.contains("elete"),
+            "{said}"
+        );
+        assert_eq!(own().await, before);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the stack"]
 async fn flux_gets_a_config_map_for_eks() {
     let (mut install, _flux, namespace) = start("flux").await;
     install.set(

@@ -270,3 +270,28 @@ async fn verify_does_not_apply_a_mistyped_selector() {
     assert!(install.read("out/prod.yaml").is_some());
     assert!(said.contains("other changes pending"), "{said}");
 }
+
+#[tokio::test]
+#[ignore = "needs the stack"]
+async fn a_passed_test_says_nothing_once_the_credential_has_expired() {
+    let mut install = copying();
+    install.config["verify"] = json!({"needs": {"out": []}});
+    install.add_cluster("prod", &nobody().await);
+    install.sync().await;
+    verify(&install, &[], 0).await;
+    assert_eq!(stored_state(&install).await, CheckState::Works);
+
+    let later = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(25);
+    let engine = rollcall_engine::Engine::new(rollcall_engine::Parts {
+        clock: std::sync::Arc::new(move || later),
+        ..install.app().await.parts()
+    });
+    engine.keep_details();
+    let origin = rollcall_core::Origin::new("local", "prod");
+    let deadline = tokio::time::Instant::now() + std::time::Duration::from_secs(600);
+    engine
+        .reconcile(&origin, &[], rollcall_engine::Mode::DryRun, deadline)
+        .await;
+    let checks = engine.details(&origin.unkeyed_cluster()).checks;
+    assert_eq!(checks["out"].state, CheckState::Untested);
+}

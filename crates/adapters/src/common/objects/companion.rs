@@ -16,6 +16,18 @@ use crate::common::marks;
 /// The annotation that names, on a copy of an entry, the uid of that entry.
 pub(crate) const COPY_OF: &str = "rollcall.dev/copy-of";
 
+/// Cluster API puts this label on the kubeconfig Secrets that it makes. Its controllers need those,
+/// so one must never become rollcall's, which would delete it with the entry.
+pub(crate) const CLUSTER_API_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+
+/// Why `object` is not written.
+pub(crate) fn needed_by_cluster_api(reason: Reason, object: &str) -> Problem {
+    let why = format!("{} is Cluster API's own Secret", printable(object));
+    reason.because(why).with_remedy(
+        "Leave it as it is. Give the target a namespace that holds no Cluster API Clusters, or leave the cluster out with `selector`.",
+    )
+}
+
 /// One of Kubernetes' own kinds that live in a namespace, such as Secret.
 pub(crate) trait BuiltIn:
     ApiObject + kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Serialize
@@ -61,6 +73,9 @@ impl<K: BuiltIn> Companion<K> {
         };
         let is_permitted = match marks::of_object(&found) {
             Some(mark) => is_for_cluster(&mark, registration),
+            None if found.labels().contains_key(CLUSTER_API_LABEL) => {
+                return Err(needed_by_cluster_api(Reason::NameTaken, &self.path()));
+            }
             None => previous.is_some_and(|entry| entry.mark.is_none()),
         };
         if !is_permitted {

@@ -19,7 +19,7 @@ mod target;
 mod watch;
 
 pub(crate) use collection::for_each_entry;
-pub(crate) use companion::{BuiltIn, COPY_OF, Companion};
+pub(crate) use companion::{BuiltIn, CLUSTER_API_LABEL, COPY_OF, Companion, needed_by_cluster_api};
 pub(crate) use companion_listing::read_companions;
 pub(crate) use hooks::{Hooks, in_cluster, with_access};
 pub(crate) use layout::{Layout, Parsed};

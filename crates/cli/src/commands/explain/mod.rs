@@ -57,4 +57,3 @@ pub(super) async fn explain(call: &Invocation, cluster: &str) -> Result {
     call.show(&json!({"clusters": as_json}), || as_text.join("\n"));
     Ok(Exit::failed_if(has_failure))
 }
-

@@ -40,7 +40,9 @@ impl Capi2Argo {
 
     pub(super) fn argocd_namespace(&self) -> &str {
         let given = self.variables.get("ARGOCD_NAMESPACE");
-        given.filter(|it| !it.is_empty()).map_or("argocd", String::as_str)
+        given
+            .filter(|it| !it.is_empty())
+            .map_or("argocd", String::as_str)
     }
 
     /// The settings of a `capi` source that gives the same clusters, names and labels.

@@ -20,29 +20,58 @@ const CONTEXTS_SHOWN: usize = 20;
 
 pub(super) struct GivenContext {
     pub name: String,
-    /// Absolute, since the config's paths start from its own folder.
+    /// The file that has all of the context, unless its login needs a plugin. Many files call their
+    /// context `default`, so a config that names only that could be led to another cluster.
+    ///
+    /// It is absolute, since the config's paths start from its own folder.
     pub file: Option<PathBuf>,
     pub is_loopback: bool,
 }
 
 impl GivenContext {
-    pub(super) fn find(name: &str, file: Option<&Path>) -> Result<Self> {
-        let file = file.map(std::path::absolute).transpose();
-        let file = file.map_err(|error| usage(format!("--kubeconfig is no path ({error})")))?;
-        let called = file.as_ref().map_or("your kubeconfig".into(), |it| it.display().to_string());
-        // The library's errors are not shown, because they can quote the file.
-        let read = file.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-        let kubeconfig = read.map_err(|_| usage(format!("{called} is missing, or kubectl could not read it either")))?;
-        let Some(context) = kubeconfig.contexts.iter().find(|it| it.name == name) else {
-            let known = Vec::from_iter(kubeconfig.contexts.iter().map(|it| it.name.as_str()));
-            return Err(usage(format!("{called} has no context `{}`; {}", printable(name), hint(name, &known))));
+    pub(super) fn find(name: &str, given: Option<&Path>) -> Result<Self> {
+        let mut files = Vec::new();
+        for path in given.map_or_else(kubectls_files, |it| vec![it.into()]) {
+            // The library's errors are not shown, because they can quote the file.
+            let read = Kubeconfig::read_from(&path).ok();
+            let read = read.zip(std::path::absolute(&path).ok());
+            let why = || format!("{} is missing, or is no kubeconfig", path.display());
+            files.push(read.ok_or_else(|| usage(why()))?);
+        }
+        let contexts = || files.iter().flat_map(|(file, _)| &file.contexts);
+        let Some(context) = contexts().find(|it| it.name == name) else {
+            let called = given.map_or("your kubeconfig".into(), |it| it.display().to_string());
+            let hint = hint(name, &Vec::from_iter(contexts().map(|it| it.name.as_str())));
+            return Err(usage(format!("{called} has no context `{}`; {hint}", printable(name))));
         };
-        let cluster_name = context.context.as_ref().map(|it| &it.cluster);
-        let cluster = kubeconfig.clusters.iter().find(|it| Some(&it.name) == cluster_name);
+        let parts = context.context.clone().unwrap_or_default();
+        let mut clusters = files.iter().flat_map(|(file, _)| &file.clusters);
+        let cluster = clusters.find(|it| it.name == parts.cluster);
         let server = cluster.and_then(|it| it.cluster.as_ref()?.server.as_deref());
+        let mut users = files.iter().flat_map(|(file, _)| &file.auth_infos);
+        let user = users.find(|it| Some(&it.name) == parts.user.as_ref());
+        let login = user.and_then(|it| it.auth_info.as_ref());
+        let has_plugin = login.is_some_and(|it| it.exec.is_some() || it.auth_provider.is_some());
+        if has_plugin && given.is_some() {
+            return Err(usage(
+                "the context logs in with a plugin, which rollcall runs only from kubectl's own \
+                 kubeconfig; set KUBECONFIG to the file, and leave out --kubeconfig",
+            ));
+        }
+
+        // Of several files, kubectl takes each part from the first that has it.
+        let holds = |file: &Kubeconfig| {
+            [
+                file.contexts.iter().any(|it| it.name == name),
+                file.clusters.iter().any(|it| it.name == parts.cluster),
+                file.auth_infos.iter().any(|it| Some(&it.name) == parts.user.as_ref()),
+            ]
+        };
+        let first = files.iter().find(|(file, _)| holds(file).contains(&true));
+        let whole = first.filter(|(file, _)| given.is_some() || !has_plugin && holds(file) == [true; 3]);
         Ok(Self {
             name: name.into(),
-            file,
+            file: whole.map(|(_, path)| path.clone()),
             is_loopback: server.is_some_and(is_loopback),
         })
     }
@@ -62,8 +91,10 @@ impl GivenContext {
     }
 
     /// Its name, or the end of an ARN, with only the characters that an id may have.
-    pub(super) fn instance(&self) -> Option<String> {
-        let name = self.eks().map_or(self.name.as_str(), |(_, cluster)| cluster);
+    pub(super) fn short_name(&self) -> Option<String> {
+        let name = self
+            .eks()
+            .map_or(self.name.as_str(), |(_, cluster)| cluster);
         let words = name.split(|it: char| !it.is_ascii_alphanumeric() && it != '_');
         let id = Vec::from_iter(words.filter(|it| !it.is_empty())).join("-");
         is_id(&id).then_some(id)
@@ -72,17 +103,32 @@ impl GivenContext {
     /// The region and the cluster, if the context has the name that `aws eks update-kubeconfig` gives.
     pub(super) fn eks(&self) -> Option<(&str, &str)> {
         match Vec::from_iter(self.name.split(':'))[..] {
-            ["arn", _, "eks", region, _, cluster] => Some((region, cluster.strip_prefix("cluster/")?)),
+            ["arn", _, "eks", region, _, cluster] => {
+                Some((region, cluster.strip_prefix("cluster/")?))
+            }
             _ => None,
         }
     }
+}
+
+/// As kubectl does, it skips those that do not exist.
+fn kubectls_files() -> Vec<PathBuf> {
+    let mut paths = match std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) {
+        Some(paths) => std::env::split_paths(&paths).collect(),
+        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
+    };
+    paths.retain(|path| path.exists());
+    paths
 }
 
 pub(super) fn connection(form: Form, context: Option<&GivenContext>) -> Settings {
     match (form, context) {
         (Form::Cli, None) => Vec::new(),
         (Form::Cli, Some(context)) => {
-            let file = context.file.iter().map(|it| ("kubeconfig", json!({"file": it.to_string_lossy()})));
+            let file = context
+                .file
+                .iter()
+                .map(|it| ("kubeconfig", json!({"file": it.to_string_lossy()})));
             file.chain([("context", json!(context.name))]).collect()
         }
         (Form::Helm, _) => vec![("inCluster", json!(true))],
@@ -101,7 +147,11 @@ fn hint(wrong: &str, known: &[&str]) -> String {
         return "it has none".into();
     }
     let shown = Vec::from_iter(known.iter().take(CONTEXTS_SHOWN).map(|it| printable(it)));
-    let more = if known.len() > shown.len() { ", …" } else { "" };
+    let more = if known.len() > shown.len() {
+        ", …"
+    } else {
+        ""
+    };
     format!("it has: {}{more}", shown.join(", "))
 }
 

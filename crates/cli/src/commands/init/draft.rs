@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::capi2argo::Capi2Argo;
 use super::platforms::{Platform, Presence, SOURCES, TARGETS};
-use super::survey::Survey;
+use super::survey::{FLEET_WORKSPACE, Survey};
 use crate::args::Form;
 
 pub(super) const SOURCE_FOLDER: &str = "kubeconfigs";
 pub(super) const TARGET_FOLDER: &str = "out";
+pub(super) const MIGRATION: &str = "See the manual's page on migration.";
 
 pub(super) type Settings = Vec<(&'static str, Value)>;
 
@@ -60,11 +61,12 @@ impl Draft {
             let part = draft.part(platform, request, request.targets, survey);
             draft.targets.extend(part);
         }
-        if let Some(survey) = survey.filter(|_| request.targets.is_empty()) {
-            draft.avoid_second_registrations(survey);
+        if let Some(survey) = survey {
+            draft.doubt_targets(survey, request.targets.is_empty());
         }
         draft.follow_capi2argo();
         draft.fill_gaps(request);
+        draft.notes.dedup();
         draft
     }
 
@@ -79,19 +81,18 @@ impl Draft {
     /// Those of the targets that are on.
     pub(super) fn namespaces(&self) -> impl Iterator<Item = &str> {
         let on = self.targets.iter().filter(|it| it.is_on);
-        let settings = on.flat_map(|it| &it.settings);
-        settings.filter_map(|(key, value)| value.as_str().filter(|_| *key == "namespace"))
+        on.filter_map(Part::namespace)
     }
 
     fn choose_capi2argo(&mut self, mut all: Vec<Capi2Argo>) {
-        let places = all.iter().map(|it| format!("capi2argo in {}", it.namespace));
+        let places = all
+            .iter()
+            .map(|it| format!("capi2argo in {}", it.namespace));
         self.found.extend(places);
         if all.len() > 1 {
-            self.notes.push(
-                "More than one capi2argo runs there, so the settings of none were taken. \
-                 docs/migration.md says what each setting is called here."
-                    .into(),
-            );
+            self.notes.push(format!(
+                "More than one capi2argo runs there, so the settings of none were taken. {MIGRATION}"
+            ));
         } else {
             self.capi2argo = all.pop();
         }
@@ -114,26 +115,34 @@ impl Draft {
         let usual = platform.usual_namespace().map(str::to_owned);
         let (namespace, is_on, doubt) = match presence {
             Presence::Found(namespace) => (namespace, true, None),
-            Presence::Absent => (usual, true, survey.map(|_| format!("{title} was not found there."))),
+            Presence::Absent => (
+                usual,
+                true,
+                survey.map(|_| format!("{title} was not found there.")),
+            ),
             Presence::LeftOver => {
                 let doubt = format!("The CRDs of {title} are there, but no controller was found.");
                 (usual, is_asked, Some(doubt))
             }
-            Presence::Assumed(namespace) => {
-                let doubt = format!(
-                    "You may not list what runs in all namespaces, so {title} is assumed to use {namespace}."
-                );
-                (Some(namespace), true, Some(doubt))
+            Presence::Unconfirmed => {
+                let place = usual.as_ref().map_or("there".into(), |it| format!("in {it}"));
+                let doubt = format!("Check that {title} runs {place}: you may not list what runs in all namespaces.");
+                (usual, is_asked, Some(doubt))
             }
             Presence::Several(all) => {
-                let doubt = format!("{title} runs in {}. Choose the namespace.", all.join(" and in "));
+                let doubt = format!(
+                    "{title} runs in {}. Choose the namespace.",
+                    all.join(" and in ")
+                );
                 (all.into_iter().next(), false, Some(doubt))
             }
         };
         let mut part = Part::new(platform.kind, platform.purpose, request.connection.clone());
-        part.settings.extend(namespace.map(|it| ("namespace", json!(it))));
+        part.settings
+            .extend(namespace.map(|it| ("namespace", json!(it))));
         part.is_on = is_on;
-        self.notes.extend(doubt.iter().map(|doubt| part.doubt(doubt)));
+        self.notes
+            .extend(doubt.iter().map(|doubt| part.doubt(doubt)));
         Some(part)
     }
 
@@ -154,31 +163,48 @@ impl Draft {
     fn note_found(&mut self, platform: &Platform, presence: &Presence) {
         let title = platform.title;
         let words = match presence {
-            Presence::Absent | Presence::LeftOver => return,
+            Presence::Absent | Presence::LeftOver | Presence::Unconfirmed => return,
             Presence::Found(Some(namespace)) => format!("{title} in {namespace}"),
             Presence::Several(all) => format!("{title} in {}", all.join(" and ")),
-            Presence::Found(None) | Presence::Assumed(_) => title.to_owned(),
+            Presence::Found(None) => title.to_owned(),
         };
         if !self.found.contains(&words) {
             self.found.push(words);
         }
     }
 
-    fn avoid_second_registrations(&mut self, survey: &Survey) {
+    /// `may_turn_off` is false if the user named the targets.
+    fn doubt_targets(&mut self, survey: &Survey, may_turn_off: bool) {
+        let mut doubts = Vec::new();
         if self.has_target("rancher") {
-            self.turn_off("fleet", "Rancher registers its clusters in its own Fleet.");
+            doubts.push(("fleet", "Rancher registers its clusters in its own Fleet.".into()));
+        } else if survey.lacks_fleet_workspace {
+            let why = format!("The namespace {FLEET_WORKSPACE} does not exist. Create it, or name another.");
+            doubts.push(("fleet", why));
         }
-        let turtles = survey.namespaces_of(&["turtles", "rancher-turtles-controller-manager"]);
-        if turtles.is_some_and(|it| !it.is_empty()) {
-            let why = "Turtles runs there, and may import the same clusters into Rancher.";
-            self.turn_off("rancher", why);
+        match survey.namespaces_of(&["turtles", "rancher-turtles-controller-manager"]) {
+            None => self.notes.push(
+                "You may not list Deployments, so capi2argo and Turtles could not be looked for.".into(),
+            ),
+            Some(namespaces) if namespaces.is_empty() => {}
+            Some(_) => {
+                let why = "Turtles runs there, and may import the same clusters into Rancher.";
+                doubts.push(("rancher", why.into()));
+            }
         }
-    }
-
-    fn turn_off(&mut self, target: &str, why: &str) {
-        for part in self.targets.iter_mut().filter(|it| it.kind == target && it.is_on) {
-            part.is_on = false;
-            self.notes.push(part.doubt(why));
+        let argocd = self.targets.iter().find(|it| it.kind == "argocd");
+        let old = self.capi2argo.as_ref().filter(|it| !it.has_unread_settings);
+        if let (Some(argocd), Some(written)) = (argocd, old.map(Capi2Argo::argocd_namespace))
+            && argocd.namespace() != Some(written)
+        {
+            let why = format!("capi2argo writes to {written}, where no Argo CD was found. Choose the namespace.");
+            doubts.push(("argocd", why));
+        }
+        for (kind, why) in doubts {
+            for part in self.targets.iter_mut().filter(|it| it.kind == kind && it.is_on) {
+                part.is_on = !may_turn_off;
+                self.notes.push(part.doubt(&why));
+            }
         }
     }
 
@@ -189,18 +215,21 @@ impl Draft {
             self.capi2argo = None;
             return;
         };
+        if old.has_unread_settings {
+            self.notes.push(source.doubt(&format!(
+                "capi2argo has settings in a ConfigMap or a Secret, so none were carried over. {MIGRATION}"
+            )));
+            return;
+        }
         let settings = old.source_settings();
         if !settings.is_empty() {
-            source.comments.push("The clusters, names and labels are as capi2argo is set to give them.".into());
+            source.comments.push("These settings follow capi2argo's.".into());
         }
         source.settings.extend(settings);
-        if old.has_unread_settings {
-            self.notes.push(
-                "capi2argo takes settings from a ConfigMap or a Secret, which were not read. \
-                 docs/migration.md says what each is called here."
-                    .into(),
-            );
-        }
+        self.notes.push(source.doubt(
+            "A new cluster gets no capi-to-argocd/* label, and labels such as topology.kubernetes.io/region \
+             only if `labels.copy` names them.",
+        ));
     }
 
     /// Gives a config that has no source, or no target, something to start from.
@@ -218,22 +247,31 @@ impl Draft {
         } else if self.sources.is_empty() {
             // The chart installs the CRD of ClusterImport.
             let has_imports = request.form == Form::Helm;
-            self.sources.push(remote(if has_imports { imports } else { capi }, has_imports));
+            self.sources.push(remote(
+                if has_imports { imports } else { capi },
+                has_imports,
+            ));
         }
         if request.targets.contains(&"directory") || is_cli && self.targets.is_empty() {
-            let purpose = "Argo CD's cluster Secret for each cluster, as a file. The files hold credentials.";
+            let purpose =
+                "Argo CD's cluster Secret for each cluster, as a file. The files hold credentials.";
             let settings = vec![("path", json!(TARGET_FOLDER)), ("format", json!("argocd"))];
             self.targets.push(Part::new("directory", purpose, settings));
         } else if self.targets.is_empty() {
             self.targets.push(remote(&TARGETS[0], false));
         }
-        for source in self.sources.iter_mut().filter(|_| is_cli && request.is_local) {
+        for source in self
+            .sources
+            .iter_mut()
+            .filter(|_| is_cli && request.is_local)
+        {
             let hint = "For clusters on this machine, such as kind's, add `allowLoopback: true`.";
             source.comments.push(hint.into());
         }
         for (parts, noun) in [(&self.sources, "source"), (&self.targets, "target")] {
             if !parts.iter().any(|it| it.is_on) {
-                self.notes.push(format!("No {noun} is on, so edit the file first."));
+                self.notes
+                    .push(format!("No {noun} is on, so edit the file first."));
             }
         }
     }
@@ -248,6 +286,11 @@ impl Part {
             settings,
             is_on: true,
         }
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        let (_, value) = self.settings.iter().find(|(key, _)| *key == "namespace")?;
+        value.as_str()
     }
 
     /// Puts the doubt into the file, and returns it as a note for the terminal.

@@ -37,13 +37,20 @@ pub(super) fn write_beside(path: &Path, draft: &Draft) -> Result<Vec<PathBuf>> {
         }
     };
     let schema = path.with_file_name(SCHEMA_FILE);
-    note(schema.clone(), create(&schema, &format!("{:#}\n", Config::schema())))?;
+    note(
+        schema.clone(),
+        create(&schema, &format!("{:#}\n", Config::schema())),
+    )?;
     let folders = [
         Some(".rollcall"),
         draft.has_source("files").then_some(SOURCE_FOLDER),
         draft.has_target("directory").then_some(TARGET_FOLDER),
     ];
-    for folder in folders.into_iter().flatten().map(|it| path.with_file_name(it)) {
+    for folder in folders
+        .into_iter()
+        .flatten()
+        .map(|it| path.with_file_name(it))
+    {
         note(folder.join(".gitignore"), create_ignored_folder(&folder))?;
     }
     Ok(written)
@@ -55,7 +62,10 @@ fn create_ignored_folder(folder: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.create(folder)?;
-    create(&folder.join(".gitignore"), "# This folder holds credentials.\n*\n")
+    create(
+        &folder.join(".gitignore"),
+        "# This folder holds credentials.\n*\n",
+    )
 }
 
 fn create(path: &Path, text: &str) -> io::Result<()> {

@@ -19,7 +19,7 @@ use rollcall_core::names::{is_id, printable};
 use serde_json::json;
 
 use self::context::GivenContext;
-use self::draft::{Draft, Request};
+use self::draft::{Draft, MIGRATION, Request};
 use self::next::Next;
 use self::platforms::{Platform, SOURCES, TARGETS};
 use self::survey::Survey;
@@ -51,7 +51,7 @@ pub(super) async fn init(cli: &Cli, args: &Init) -> Result {
     };
     let mut draft = Draft::new(&request, survey.as_ref());
     if let Some(kube) = &kube {
-        let notes = other_installs(kube, &draft, &instance).await;
+        let notes = others_entries(kube, &draft, &instance).await;
         draft.notes.extend(notes.map_err(unseen)?);
     }
 
@@ -59,9 +59,16 @@ pub(super) async fn init(cli: &Cli, args: &Init) -> Result {
     // Names from the cluster are in it, and any of them may be one that rollcall refuses.
     let config = text::config(&instance, &draft, false).map_err(unwritable)?;
     Config::parse("the config that `init` would write", &config)?;
-    files::write(&path, &text::file(args.form, &instance, &draft).map_err(unwritable)?)?;
+    files::write(
+        &path,
+        &text::file(args.form, &instance, &draft).map_err(unwritable)?,
+    )?;
     let mut written = vec![path.clone()];
     if args.form == Form::Cli {
+        if path.with_file_name(".rollcall").exists() {
+            let note = "Another config keeps its records in .rollcall. To use both, give each a folder of its own.";
+            draft.notes.push(note.into());
+        }
         written.extend(files::write_beside(&path, &draft)?);
     }
     let next = next::next(args.form, &path, &draft, context.as_ref());
@@ -108,7 +115,11 @@ fn asked_types(
         ))),
         Some(kind) => Ok(*kind),
     };
-    given.iter().flat_map(|it| it.split(',')).map(check).collect()
+    given
+        .iter()
+        .flat_map(|it| it.split(','))
+        .map(check)
+        .collect()
 }
 
 fn instance(args: &Init, context: Option<&GivenContext>) -> Result<String> {
@@ -117,18 +128,24 @@ fn instance(args: &Init, context: Option<&GivenContext>) -> Result<String> {
         Some(_) => Err(usage(
             "--instance takes up to 63 letters, digits, `-` and `_`, with a letter or digit at each end",
         )),
-        None => Ok(context.and_then(GivenContext::instance).unwrap_or_else(|| {
-            // With one fixed name, two people's configs would take each other's entries.
-            format!("rollcall-{:08x}", uuid::Uuid::new_v4().as_fields().0)
-        })),
+        None => {
+            // Colleagues have the same names for their contexts. With one instance, each one's config
+            // would take the other's entries, and remove the clusters that it does not know.
+            let random = uuid::Uuid::new_v4().as_fields().0;
+            let named = |name: &str| format!("{name}-{random:08x}");
+            let own = context.and_then(GivenContext::short_name).map(|it| named(&it));
+            Ok(own.filter(|it| is_id(it)).unwrap_or_else(|| named("rollcall")))
+        }
     }
 }
 
-/// Says which installs of rollcall have entries in the targets already.
-async fn other_installs(kube: &Kube, draft: &Draft, own: &str) -> rollcall_core::Result<Vec<String>> {
+/// Says who has entries in the targets already.
+async fn others_entries(kube: &Kube, draft: &Draft, own: &str) -> rollcall_core::Result<Vec<String>> {
     let mut instances = BTreeSet::new();
+    let mut has_capi2argos = false;
     for namespace in BTreeSet::from_iter(draft.namespaces()) {
-        instances.extend(survey::instances_in(kube, namespace).await?);
+        instances.extend(survey::label_values(kube, namespace, "rollcall.dev/instance").await?);
+        has_capi2argos |= !survey::label_values(kube, namespace, "capi-to-argocd/owned").await?.is_empty();
     }
     let note = |instance: &String| {
         if instance == own {
@@ -140,7 +157,13 @@ async fn other_installs(kube: &Kube, draft: &Draft, own: &str) -> rollcall_core:
             format!("The instance `{instance}` has entries there, which this config leaves alone.")
         }
     };
-    Ok(instances.iter().map(note).collect())
+    let mut notes = Vec::from_iter(instances.iter().map(note));
+    if has_capi2argos && draft.capi2argo.is_none() {
+        notes.push(format!(
+            "capi2argo has made entries there, which rollcall leaves alone until you adopt them. {MIGRATION}"
+        ));
+    }
+    Ok(notes)
 }
 
 fn unseen(problem: Problem) -> Failure {
@@ -150,16 +173,25 @@ fn unseen(problem: Problem) -> Failure {
     ))
 }
 
-fn show(format: Format, context: Option<&GivenContext>, draft: &Draft, written: &[PathBuf], next: &Next) {
+fn show(
+    format: Format,
+    context: Option<&GivenContext>,
+    draft: &Draft,
+    written: &[PathBuf],
+    next: &Next,
+) {
     let notes = Vec::from_iter(draft.notes.iter().chain(&next.notes));
     let written = Vec::from_iter(written.iter().map(|it| it.to_string_lossy()));
     if format == Format::Json {
-        let result = json!({"found": draft.found, "written": written, "notes": notes, "next": next.command});
+        let result =
+            json!({"found": draft.found, "written": written, "notes": notes, "next": next.command});
         return output::print(&format!("{result:#}\n"));
     }
     let mut text = match context.map(|it| printable(&it.name)) {
         None => "No --context was given, so no cluster was looked at.\n".into(),
-        Some(name) if draft.found.is_empty() => format!("Found no platform in the context {name}.\n"),
+        Some(name) if draft.found.is_empty() => {
+            format!("Found no platform in the context {name}.\n")
+        }
         Some(name) => format!("Found in the context {name}: {}.\n", draft.found.join(", ")),
     };
     text += &format!("Wrote {}.\n", written.join(", "));

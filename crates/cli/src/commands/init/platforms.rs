@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::survey::Survey;
+use super::survey::{FLEET_WORKSPACE, Survey};
 
 pub(super) struct Platform {
     /// Its `type` in the config, which also becomes its id.
@@ -12,13 +12,14 @@ pub(super) struct Platform {
     pub purpose: &'static str,
     /// The platform is there if the cluster serves one of these.
     resources: &'static [&'static str],
-    /// `None` if the config needs no namespace for it.
+    /// `None` if its CRDs are enough, as for a source that only reads them.
     home: Option<Home>,
 }
 
 /// How the namespace of a platform is found.
 struct Home {
-    usual: &'static str,
+    /// `None` if the config needs no namespace for it.
+    usual: Option<&'static str>,
     /// The namespaces in which its controllers are, if they can be seen.
     find: fn(&Survey) -> Option<BTreeSet<String>>,
 }
@@ -30,13 +31,17 @@ pub(super) enum Presence {
     LeftOver,
     /// With the namespace, if the config needs one.
     Found(Option<String>),
-    /// Its CRDs are there, and this user may not look for its controller. With its usual namespace.
-    Assumed(String),
+    /// Its CRDs are there, and this user may not look for its controller.
+    Unconfirmed,
     /// In each of these namespaces.
     Several(Vec<String>),
 }
 
 const RANCHER: &[&str] = &["clusters.provisioning.cattle.io"];
+const RANCHER_HOME: Home = Home {
+    usual: None,
+    find: |survey| survey.namespaces_of(&["rancher"]),
+};
 
 pub(super) const SOURCES: [Platform; 3] = [
     Platform {
@@ -51,7 +56,7 @@ pub(super) const SOURCES: [Platform; 3] = [
         title: "Rancher",
         purpose: "Each cluster that Rancher manages.",
         resources: RANCHER,
-        home: None,
+        home: Some(RANCHER_HOME),
     },
     Platform {
         kind: "cluster-import",
@@ -70,7 +75,7 @@ pub(super) const TARGETS: [Platform; 5] = [
         // Argo Workflows and Argo Rollouts have the same group.
         resources: &["applications.argoproj.io"],
         home: Some(Home {
-            usual: "argocd",
+            usual: Some("argocd"),
             find: |survey| survey.argocd.clone(),
         }),
     },
@@ -83,7 +88,7 @@ pub(super) const TARGETS: [Platform; 5] = [
             "helmreleases.helm.toolkit.fluxcd.io",
         ],
         home: Some(Home {
-            usual: "flux-system",
+            usual: Some("flux-system"),
             find: |survey| survey.namespaces_of(&["kustomize-controller", "helm-controller"]),
         }),
     },
@@ -92,7 +97,7 @@ pub(super) const TARGETS: [Platform; 5] = [
         title: "Rancher",
         purpose: "Imports each cluster into Rancher, and installs Rancher's agent in it.",
         resources: RANCHER,
-        home: None,
+        home: Some(RANCHER_HOME),
     },
     Platform {
         kind: "fleet",
@@ -100,11 +105,11 @@ pub(super) const TARGETS: [Platform; 5] = [
         purpose: "A Fleet Cluster for each cluster, in which Fleet then installs its agent.",
         resources: &["clusters.fleet.cattle.io"],
         home: Some(Home {
-            usual: "fleet-default",
+            usual: Some(FLEET_WORKSPACE),
             // Fleet's clusters are in a workspace, and not beside its controller.
             find: |survey| {
                 let controllers = survey.namespaces_of(&["fleet-controller"])?;
-                Some(controllers.iter().map(|_| "fleet-default".into()).collect())
+                Some(controllers.iter().map(|_| FLEET_WORKSPACE.into()).collect())
             },
         }),
     },
@@ -114,7 +119,7 @@ pub(super) const TARGETS: [Platform; 5] = [
         purpose: "Joins each cluster to KubeVela, and creates the namespace vela-system in it.",
         resources: &["resourcetrackers.core.oam.dev"],
         home: Some(Home {
-            usual: "vela-system",
+            usual: Some("vela-system"),
             find: |survey| survey.namespaces_of(&["vela-core"]),
         }),
     },
@@ -122,7 +127,7 @@ pub(super) const TARGETS: [Platform; 5] = [
 
 impl Platform {
     pub(super) fn usual_namespace(&self) -> Option<&'static str> {
-        self.home.as_ref().map(|home| home.usual)
+        self.home.as_ref().and_then(|home| home.usual)
     }
 
     pub(super) fn presence(&self, survey: &Survey) -> Presence {
@@ -133,11 +138,12 @@ impl Platform {
             return Presence::Found(None);
         };
         let Some(namespaces) = (home.find)(survey) else {
-            return Presence::Assumed(home.usual.into());
+            return Presence::Unconfirmed;
         };
         let mut namespaces = Vec::from_iter(namespaces);
         match namespaces.len() {
             0 => Presence::LeftOver,
+            _ if home.usual.is_none() => Presence::Found(None),
             1 => Presence::Found(namespaces.pop()),
             _ => Presence::Several(namespaces),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use rollcall_clients::kubernetes::Kube;
@@ -20,7 +20,11 @@ pub(super) struct Survey {
     deployments: Option<Vec<Deployment>>,
     /// The namespaces with Argo CD's ConfigMap. `None` if this user may not list them.
     pub argocd: Option<BTreeSet<String>>,
+    /// Rancher makes that namespace, and a Fleet by itself does not.
+    pub lacks_fleet_workspace: bool,
 }
+
+pub(super) const FLEET_WORKSPACE: &str = "fleet-default";
 
 const GROUPS: [&str; 9] = [
     "argoproj.io",
@@ -42,7 +46,9 @@ impl Survey {
         let listed = all.list("", |it| deployments.push(it)).await;
         let by_name = ListParams::default().fields("metadata.name=argocd-cm");
         let config_maps = if_allowed(kube.all::<ConfigMap>().page(&by_name).await)?;
+        let workspace = if_allowed(kube.all::<Namespace>().get(FLEET_WORKSPACE).await)?;
         Ok(Self {
+            lacks_fleet_workspace: matches!(workspace, Some(None)),
             resources,
             deployments: if_allowed(listed)?.map(|_| deployments),
             argocd: config_maps.map(|it| it.iter().filter_map(ResourceExt::namespace).collect()),
@@ -68,10 +74,17 @@ impl Survey {
 
 /// A chart may put its release's name before a Deployment's, and a mirror may rename an image.
 fn runs(deployment: &Deployment, program: &str) -> bool {
-    let pod = deployment.spec.as_ref().and_then(|it| it.template.spec.as_ref());
+    let pod = deployment
+        .spec
+        .as_ref()
+        .and_then(|it| it.template.spec.as_ref());
     let containers = pod.iter().flat_map(|pod| &pod.containers);
-    let mut images = containers.filter_map(|it| it.image.as_deref());
-    deployment.name_any().ends_with(program) || images.any(|image| image_name(image) == program)
+    let images = Vec::from_iter(containers.filter_map(|it| it.image.as_deref()));
+    // That of k3s has the same name as Flux's.
+    if images.iter().any(|image| image.contains("rancher/helm-controller")) {
+        return false;
+    }
+    deployment.name_any().ends_with(program) || images.iter().any(|image| image_name(image) == program)
 }
 
 /// Without its registry, its tag and its digest.
@@ -92,23 +105,25 @@ async fn served_resources(kube: &Kube) -> Result<BTreeSet<String>> {
             let call = format!("GET /apis/{version}");
             let work = async |client: kube::Client| client.list_api_group_resources(version).await;
             let resources = kube.run(&call, work).await?.resources;
-            served.extend(resources.iter().map(|it| format!("{}.{}", it.name, group.name)));
+            served.extend(
+                resources
+                    .iter()
+                    .map(|it| format!("{}.{}", it.name, group.name)),
+            );
         }
     }
     Ok(served)
 }
 
-/// The instances that have entries in a namespace, as far as this user may see.
-pub(super) async fn instances_in(kube: &Kube, namespace: &str) -> Result<BTreeSet<String>> {
+/// The values that the Secrets of a namespace have for a label, as far as this user may see.
+pub(super) async fn label_values(kube: &Kube, namespace: &str, key: &str) -> Result<BTreeSet<String>> {
     let api = kube.namespaced::<Secret>(namespace).unchecked().await?;
-    let marked = ListParams::default().labels(INSTANCE_LABEL).limit(500);
+    let marked = ListParams::default().labels(key).limit(500);
     let call = format!("GET {}", api.resource_url());
     let listed = if_allowed(kube.run(&call, |_| api.list_metadata(&marked)).await)?;
     let secrets = listed.into_iter().flatten();
-    Ok(secrets.filter_map(|it| it.labels().get(INSTANCE_LABEL).cloned()).collect())
+    Ok(secrets.filter_map(|it| it.labels().get(key).cloned()).collect())
 }
-
-const INSTANCE_LABEL: &str = "rollcall.dev/instance";
 
 fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {
     match result {

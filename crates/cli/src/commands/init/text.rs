@@ -79,7 +79,9 @@ fn yaml_value(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", join(items.iter().map(yaml_value))),
         Value::Object(fields) => {
-            let fields = fields.iter().map(|(key, it)| format!("{key}: {}", yaml_value(it)));
+            let fields = fields
+                .iter()
+                .map(|(key, it)| format!("{key}: {}", yaml_value(it)));
             format!("{{{}}}", join(fields))
         }
         scalar => escaped(&scalar.to_string()),
@@ -90,7 +92,9 @@ fn hcl_value(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", join(items.iter().map(hcl_value))),
         Value::Object(fields) => hcl_object(fields.iter().map(|(key, it)| (key.as_str(), it))),
-        scalar => escaped(&scalar.to_string()).replace("${", "$${").replace("%{", "%%{"),
+        scalar => escaped(&scalar.to_string())
+            .replace("${", "$${")
+            .replace("%{", "%%{"),
     }
 }
 

@@ -52,7 +52,9 @@ impl Held {
         };
         let mut problems = report.clusters.iter().flat_map(Outcome::all_problems);
         // The count reads the fleet once more, so it is made only when something waits.
-        if fleet_has(Reason::ChangeHeld) || problems.any(|(_, it)| it.reason == Reason::ChangeWaiting) {
+        if fleet_has(Reason::ChangeHeld)
+            || problems.any(|(_, it)| it.reason == Reason::ChangeWaiting)
+        {
             held.count_change(call, status, is_filtered).await;
         }
         held

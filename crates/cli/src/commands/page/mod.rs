@@ -14,9 +14,9 @@ mod timeline;
 use askama::Template;
 use assets::{ASSETS, Assets};
 use jiff::Timestamp;
-use rollcall_core::{CheckState, Reason};
 use rollcall_core::names::escaped_lines;
 use rollcall_core::plan::ClusterDetails;
+use rollcall_core::{CheckState, Class, Outcome, Reason};
 pub(super) use server::{serve, ui};
 
 use self::changes::Changes;
@@ -44,6 +44,8 @@ struct Fleet<'a> {
     troubles: Vec<Trouble>,
     /// Whether one of those may keep clusters off the page.
     is_incomplete: bool,
+    /// Whether anything could not be read, so that a hold or an expiry may be missing.
+    has_gaps: bool,
     counts: Counts,
     /// Each target's id.
     columns: Vec<&'a str>,
@@ -55,6 +57,7 @@ struct Fleet<'a> {
 
 struct Counts {
     troubled_clusters: usize,
+    changing_clusters: usize,
     working_entries: usize,
     untested_entries: usize,
     failing_entries: usize,
@@ -72,14 +75,22 @@ struct Notice<'a> {
 }
 
 /// `args` are those that `status` was read with.
-pub(super) async fn render(call: &Invocation, status: &Status, args: &args::Status) -> Result<String> {
+pub(super) async fn render(
+    call: &Invocation,
+    status: &Status,
+    args: &args::Status,
+) -> Result<String> {
     let now = Timestamp::now();
     let filters = filters(args);
     let is_filtered = !filters.is_empty();
-    let (changes, held) = tokio::join!(
+    let (changes, mut held) = tokio::join!(
         Changes::read(call, status, is_filtered),
         Held::read(call, status, is_filtered)
     );
+    let is_missing = |it: &Outcome| it.state == rollcall_core::ClusterState::Missing;
+    if args.cluster.is_some() && status.report.clusters.iter().any(is_missing) {
+        held.gap = Some("Whether its removal is held shows only on the page of the whole fleet.".into());
+    }
     let columns = columns(call, status);
     let mut timeline = Timeline::new(now);
     let mut rows = Vec::new();
@@ -105,6 +116,7 @@ pub(super) async fn render(call: &Invocation, status: &Status, args: &args::Stat
         narrowed_by: [scope_flags(call), filters].concat(),
         troubles: troubles.collect(),
         is_incomplete: is_incomplete(status),
+        has_gaps: is_incomplete(status) || status.report.clusters.iter().any(is_partly_read),
         counts: counts(status, &rows),
         columns,
         rows,
@@ -118,7 +130,8 @@ pub(super) async fn render(call: &Invocation, status: &Status, args: &args::Stat
 /// text around a name.
 fn html(page: &impl Template) -> Result<String> {
     let rendered = page.render();
-    let rendered = rendered.map_err(|error| failure(format!("the page cannot be made: {error}")))?;
+    let rendered =
+        rendered.map_err(|error| failure(format!("the page cannot be made: {error}")))?;
     Ok(escaped_lines(&rendered))
 }
 
@@ -136,7 +149,13 @@ fn columns<'a>(call: &'a Invocation, status: &'a Status) -> Vec<&'a str> {
 /// A source that cannot be listed has no rows, not even for the clusters that are registered.
 fn is_incomplete(status: &Status) -> bool {
     let mut problems = status.report.problems.iter().map(|it| &it.problem);
-    problems.any(|it| it.is_failure() && !matches!(it.reason, Reason::RemovalHeld | Reason::ChangeHeld))
+    problems
+        .any(|it| it.is_failure() && !matches!(it.reason, Reason::RemovalHeld | Reason::ChangeHeld))
+}
+
+fn is_partly_read(outcome: &Outcome) -> bool {
+    let mut problems = outcome.all_problems();
+    problems.any(|(_, problem)| problem.class() == Class::Retry)
 }
 
 fn counts(status: &Status, rows: &[Row]) -> Counts {
@@ -147,6 +166,7 @@ fn counts(status: &Status, rows: &[Row]) -> Counts {
     };
     Counts {
         troubled_clusters: rows.iter().filter(|row| !row.troubles.is_empty()).count(),
+        changing_clusters: rows.iter().filter(|row| row.is_changing).count(),
         working_entries: entries(|state| state == CheckState::Works),
         untested_entries: entries(|state| state == CheckState::Untested),
         failing_entries: entries(CheckState::is_failing),

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use crate::args::{self, Cli};
 use crate::commands::{Invocation, status};
@@ -70,8 +72,10 @@ impl Readings {
 
     async fn read(self) {
         let start = Instant::now();
+        // A reading logs as a sweep does. In the log of `serve`, that would hide a stalled sweep.
+        let reading = Box::pin(read_page(self.cli.clone())).with_subscriber(NoSubscriber::new());
         // In a task of its own, so that a panic does not leave the page waiting for ever.
-        let page = match tokio::spawn(Box::pin(read_page(self.cli.clone()))).await {
+        let page = match tokio::spawn(reading).await {
             Ok(Ok(page)) => Ok(page.into()),
             Ok(Err(failure)) => Err(failure.1),
             Err(_) => Err("the reading stopped on a fault in rollcall".into()),
@@ -113,11 +117,19 @@ mod tests {
         let cli = Cli::parse_from(["rollcall", "ui", "-c", &path.to_string_lossy()]);
         let readings = Readings::new(Arc::new(cli));
         let error = async || readings.current().await?.page.err();
-        assert!(error().await.is_some_and(|it| it.contains("cannot be read")));
+        assert!(
+            error()
+                .await
+                .is_some_and(|it| it.contains("cannot be read"))
+        );
 
         std::fs::write(&path, "version: 1\ninstanc: a").expect("a file");
         tokio::time::advance(SHORTEST_REST - Duration::from_secs(1)).await;
-        assert!(error().await.is_some_and(|it| it.contains("cannot be read")));
+        assert!(
+            error()
+                .await
+                .is_some_and(|it| it.contains("cannot be read"))
+        );
         tokio::time::advance(Duration::from_secs(2)).await;
         assert!(error().await.is_some_and(|it| it.contains("instanc")));
     }

@@ -25,6 +25,12 @@ pub(super) struct Row {
     /// One for each column.
     pub cells: Vec<Cell>,
     pub troubles: Vec<Trouble>,
+    /// What `status` remarks on, although nothing is wrong.
+    pub notices: Vec<Trouble>,
+    /// Whether the next sync would change an entry.
+    pub is_changing: bool,
+    /// Whether it has failed before its labels could be read.
+    lacks_labels: bool,
     /// When its first credential ends, if that is soon.
     pub expires_soon: Option<Timestamp>,
     /// The source, then each target, with the checks that the cluster must pass there.
@@ -73,13 +79,17 @@ impl Row {
         };
         let steps = explain::steps(call, outcome, details).await;
         let first_expiry = expiries(outcome, details, now).into_keys().next();
+        let troubles = troubles(outcome, details, now);
         Self {
             id: outcome.id.to_string(),
-            server: outcome.server.clone().unwrap_or_default(),
+            server: shown_server(outcome, details),
+            notices: joined(notices(outcome, &troubles)),
+            is_changing: outcome.targets.iter().any(|it| it.action.is_change()),
+            lacks_labels: outcome.has_failure() && status::labels_of(details).is_none(),
             state: output::current_state(outcome),
             labels: shown_labels(details),
             cells: columns.iter().map(cell).collect(),
-            troubles: joined(troubles(outcome, details, now)),
+            troubles: joined(troubles),
             expires_soon: first_expiry.filter(|at| timeline::is_soon(*at, now)),
             explanation: by_subject(explain::with_checks(steps, outcome, details)),
             changes: Vec::new(),
@@ -87,17 +97,20 @@ impl Row {
         }
     }
 
-    /// Failures come first, then other troubles, then the rest, each by name.
-    pub(super) fn rank(&self) -> (bool, bool, &str) {
+    /// Failures come first, then other troubles, then changes to come, then the rest, each by name.
+    pub(super) fn rank(&self) -> (bool, bool, bool, &str) {
         let has_failure = self.troubles.iter().any(|trouble| trouble.is_failure);
-        (!has_failure, self.troubles.is_empty(), &self.name)
+        (!has_failure, self.troubles.is_empty(), !self.is_changing, &self.name)
     }
 
-    /// The choices of the page's "Show" that take this row.
+    /// What the script's filters need to know: mostly the choices of "Show" that take this row.
     pub(super) fn kinds(&self) -> String {
         let is_untested = self.cells.iter().any(|cell| cell.tone == "untested");
         let kinds = [
             (!self.troubles.is_empty()).then_some("problems"),
+            self.is_changing.then_some("changing"),
+            (!self.notices.is_empty()).then_some("notices"),
+            self.lacks_labels.then_some("labels-unknown"),
             is_untested.then_some("untested"),
             self.expires_soon.map(|_| "expiring"),
         ];
@@ -131,10 +144,23 @@ impl Cell {
     }
 }
 
+fn notices(outcome: &Outcome, troubles: &[Trouble]) -> Vec<Trouble> {
+    let all = outcome.all_problems().map(|(target, it)| Trouble::of(target, it));
+    all.filter(|notice| troubles.iter().all(|it| it.code != notice.code)).collect()
+}
+
+/// A gateway's address can have the token in its path.
+fn shown_server(outcome: &Outcome, details: &ClusterDetails) -> String {
+    let server = outcome.server.clone().unwrap_or_default();
+    let tokens = details.preview.tokens.iter();
+    tokens.fold(server, |server, token| server.replace(token.expose(), "(hidden)"))
+}
+
 /// One trouble in several targets is told once.
 fn joined(mut troubles: Vec<Trouble>) -> Vec<Trouble> {
     troubles.dedup_by(|next, kept| {
-        let is_alike = (&next.code, &next.cause, &next.remedy) == (&kept.code, &kept.cause, &kept.remedy);
+        let is_alike =
+            (&next.code, &next.cause, &next.remedy) == (&kept.code, &kept.cause, &kept.remedy);
         match (&mut kept.place, &next.place) {
             (Some(places), Some(place)) if is_alike => {
                 *places += &format!(", {place}");
@@ -148,7 +174,10 @@ fn joined(mut troubles: Vec<Trouble>) -> Vec<Trouble> {
 
 /// A login that somebody has edited is not offered, since it could hold anything.
 fn login(call: &Invocation, target: &str, name: &str, details: &ClusterDetails) -> Option<Login> {
-    let is_pinniped = matches!(call.app.config.targets.get(target)?, TargetConfig::Pinniped(_));
+    let is_pinniped = matches!(
+        call.app.config.targets.get(target)?,
+        TargetConfig::Pinniped(_)
+    );
     let entry = details.entries.get(target)?;
     // Without a connection in its mark, the entry's text has not been compared with its digest.
     let is_intact = entry.state == EntryState::Complete && !entry.content.connection.is_empty();

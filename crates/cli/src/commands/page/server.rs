@@ -27,7 +27,11 @@ use crate::signal::stop_on_signal;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// `rollcall ui`.
-pub(in crate::commands) async fn ui(call: &Invocation, cli: &Arc<Cli>, address: SocketAddr) -> Result {
+pub(in crate::commands) async fn ui(
+    call: &Invocation,
+    cli: &Arc<Cli>,
+    address: SocketAddr,
+) -> Result {
     if !address.ip().is_loopback() {
         return Err(usage(
             "the page has no login, so `ui` listens only on loopback, such as 127.0.0.1:8082. \
@@ -66,10 +70,17 @@ pub(in crate::commands) async fn serve(cli: Arc<Cli>, listener: TcpListener, mut
 async fn guard(State(hosts): State<Arc<[Host]>>, request: Request, next: Next) -> Response {
     let mut given = request.headers().get_all(header::HOST).iter();
     let is_known = match (given.next(), given.next()) {
-        (Some(only), None) => Authority::try_from(only.as_bytes()).is_ok_and(|it| is_own(&it, &hosts)),
+        (Some(only), None) => {
+            Authority::try_from(only.as_bytes()).is_ok_and(|it| is_own(&it, &hosts))
+        }
         _ => false,
     };
-    if !is_known || !request.uri().authority().is_none_or(|it| is_own(it, &hosts)) {
+    if !is_known
+        || !request
+            .uri()
+            .authority()
+            .is_none_or(|it| is_own(it, &hosts))
+    {
         let why = "This page does not answer under that name. Use localhost, or give the name to \
                    `rollcall serve --ui-host`.\n";
         return (StatusCode::FORBIDDEN, why).into_response();
