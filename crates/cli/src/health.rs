@@ -82,7 +82,8 @@ fn of_entry(
         }
         return Some(trouble(&word(&check.state), cause, remedy));
     }
-    let is_told = (target.problem.as_ref()).is_some_and(|it| it.reason == Reason::CredentialExpired);
+    let is_told =
+        (target.problem.as_ref()).is_some_and(|it| it.reason == Reason::CredentialExpired);
     if !is_told && target.expires.is_some_and(|expires| expires <= now) {
         let cause = "the entry's credential has expired".into();
         let reason = Reason::CredentialExpired;

@@ -65,10 +65,14 @@ async fn two_subcharts_of_one_parent_share_no_object() {
     install.write("parent/Chart.yaml", &parent.to_string());
     let values = |name: &str| {
         let on = json!({"enabled": true});
-        let config = json!({"instance": name, "targets": {"argocd": {"type": "argocd", "inCluster": true}}});
+        let config =
+            json!({"instance": name, "targets": {"argocd": {"type": "argocd", "inCluster": true}}});
         json!({"enabled": true, "fullnameOverride": name, "config": config, "prometheusRule": on, "networkPolicy": on})
     };
-    install.write("parent/values.yaml", &json!({"a": values("one"), "b": values("two")}).to_string());
+    install.write(
+        "parent/values.yaml",
+        &json!({"a": values("one"), "b": values("two")}).to_string(),
+    );
     std::fs::create_dir(install.path("parent/charts")).unwrap();
     std::os::unix::fs::symlink(chart, install.path("parent/charts/rollcall")).unwrap();
 
@@ -77,7 +81,11 @@ async fn two_subcharts_of_one_parent_share_no_object() {
     let text = Finished::run(command).await.expect(0).stdout;
     assert!(!text.contains("shared-name"), "{text}");
     let objects = document::all(text.as_bytes()).unwrap();
-    let names = BTreeSet::from_iter(objects.iter().map(|it| (it.text("/kind"), it.namespace(), it.name())));
+    let names = BTreeSet::from_iter(
+        objects
+            .iter()
+            .map(|it| (it.text("/kind"), it.namespace(), it.name())),
+    );
     assert_eq!(names.len(), objects.len());
     assert!(names.contains(&("Deployment", "default", "two")));
 }

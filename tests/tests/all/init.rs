@@ -210,7 +210,12 @@ async fn the_values_install_and_the_module_call_parses(hub: &mut Hub, login: &Wo
     let values = hub.init(&["--context", "hub", "--for", "helm"]).await;
     // `helm upgrade --install` would replace the config of a release that is there.
     assert!(values.said.text("/next").starts_with("helm install "));
-    assert!(values.said.text("/next").ends_with(" --kube-context=hub"));
+    assert!(
+        values
+            .said
+            .text("/next")
+            .contains(" --kube-context=hub --kubeconfig /")
+    );
     let release = Release::install(&hub.api, values.config()).await;
     release.install.run(&["doctor"]).await.expect(0);
     assert_eq!(release.install.config["history"]["type"], "kubernetes");

@@ -14,14 +14,16 @@ use rollcall_clients::kubernetes::{Api, Resource};
 use rollcall_core::names::object_name;
 use rollcall_core::plan::{Render, View};
 use rollcall_core::{
-    Content, Credential, CredentialKind, Endpoint, Entry, Labels, Problem, Reason, Registration, Result,
+    Content, Credential, CredentialKind, Endpoint, Entry, Labels, Problem, Reason, Registration,
+    Result,
 };
 use serde_json::{Value, json};
 
 use super::forms::KubeconfigForm;
 use crate::common::marks;
 use crate::common::objects::{
-    BuiltIn, CLUSTER_API_LABEL, COPY_OF, Companion, Hooks, Layout, Parsed, for_each_entry, needed_by_cluster_api, read_companions,
+    BuiltIn, CLUSTER_API_LABEL, COPY_OF, Companion, Hooks, Layout, Parsed, for_each_entry,
+    needed_by_cluster_api, read_companions,
 };
 
 /// The label that tells entries from the namespace's other Secrets or ConfigMaps.

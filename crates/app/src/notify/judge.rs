@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rollcall_core::{CheckState, Class, Outcome, Problem, Reason};
+use rollcall_core::{Action, CheckState, Class, Outcome, Problem, Reason};
 use rollcall_engine::{Survey, SurveyedEntry, SweepProblem};
 use serde_json::json;
 
@@ -79,6 +79,14 @@ pub(super) fn judge(
             }),
             Sighting::Survey(survey) => judge.survey(survey),
             Sighting::Sweep(problems, coverage) => judge.sweep(problems, coverage.as_ref()),
+        }
+    }
+    // A sweep surveys the entries while its own events remove some of them.
+    for sighting in sightings {
+        if let Sighting::Origin(outcomes) = sighting {
+            outcomes
+                .iter()
+                .for_each(|it| judge.forget_removed_entries(it));
         }
     }
     let mut news = judge.news;
@@ -160,6 +168,18 @@ impl Judge<'_> {
             !(target.problem.as_ref()).is_some_and(|problem| {
                 matches!(problem.class(), Class::Retry | Class::Wait) || is_about_command(problem)
             })
+        });
+    }
+
+    fn forget_removed_entries(&mut self, outcome: &Outcome) {
+        let own_key = Key::of(&outcome.id);
+        let is_removed = |id: &str| {
+            let mut targets = outcome.targets.iter();
+            targets.any(|it| it.target == id && it.action == Action::Remove && it.problem.is_none())
+        };
+        self.end_near(own_key, |(key, topic)| {
+            let is_of_entry = matches!(topic.matter, Matter::FailedCheck | Matter::Expiry(_));
+            *key == own_key && is_of_entry && is_removed(&topic.target)
         });
     }
 

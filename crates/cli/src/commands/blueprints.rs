@@ -71,6 +71,10 @@ fn show_dry_run(call: &Invocation, pass: &Pass) -> Exit {
             lines.iter().map(|line| escaped(line) + "\n").collect()
         },
     );
+    // `check` stands for an object that could not be read, which no pass would change.
+    if problems.is_empty() && changes.iter().any(|(_, it)| it.action != "check") {
+        return Exit::ChangesFound;
+    }
     Exit::failed_if(!problems.is_empty())
 }
 

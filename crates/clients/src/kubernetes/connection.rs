@@ -134,7 +134,9 @@ fn users_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
         return Kubeconfig::read();
     };
     let mut present = std::env::split_paths(&paths).filter(|path| path.exists());
-    present.try_fold(Kubeconfig::default(), |all, path| all.merge(Kubeconfig::read_from(path)?))
+    present.try_fold(Kubeconfig::default(), |all, path| {
+        all.merge(Kubeconfig::read_from(path)?)
+    })
 }
 
 fn without_plugins(mut file: Kubeconfig) -> Kubeconfig {

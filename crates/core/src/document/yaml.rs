@@ -70,6 +70,8 @@ pub(super) fn options(text: &str, repeated_keys: DuplicateKeyPolicy) -> Options 
     serde_saphyr::options! {
         duplicate_keys: repeated_keys,
         strict_booleans: true,
+        // The parser would keep them, and so refuse more than 32 lines of comments below a key.
+        emit_comments: false,
         // A snippet would quote the document.
         with_snippet: false,
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },

@@ -135,3 +135,12 @@ proptest! {
         prop_assert_eq!(document::first(text.as_bytes()), Ok(value), "{}", text);
     }
 }
+
+#[test]
+fn any_number_of_lines_may_be_commented_out() {
+    let comments = "  # old: {type: argocd}\n".repeat(500);
+    let text = format!("a:\n{comments}  b: 1\nc:\n{comments}  - 2\nd:\n{comments}");
+    let expected = json!({"a": {"b": 1}, "c": [2], "d": null});
+    assert_eq!(document::first(text.as_bytes()).unwrap(), expected);
+    assert_eq!(document::all(text.as_bytes()).unwrap(), [expected]);
+}

@@ -19,7 +19,9 @@ use jiff::SignedDuration;
 pub(crate) use recent::Recent;
 use rollcall_clients::lock;
 use rollcall_core::plan::ClusterFacts;
-use rollcall_core::{CheckState, ClusterId, Duration, EntryCheck, Event, EventReason, Outcome, Permission};
+use rollcall_core::{
+    CheckState, ClusterId, Duration, EntryCheck, Event, EventReason, Outcome, Permission,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -126,7 +128,8 @@ impl Engine {
                 let mut check = target.stored_check(entry, facts.record, checks);
                 let expires = entry.mark.as_ref().and_then(|mark| mark.expires);
                 if check.state == CheckState::Works && expires.is_some_and(|at| at <= facts.now) {
-                    check = CheckState::Untested.because("its credential has expired since the last test");
+                    check = CheckState::Untested
+                        .because("its credential has expired since the last test");
                 }
                 details.checks.insert(target.id.clone(), check);
             }

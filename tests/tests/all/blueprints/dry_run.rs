@@ -13,17 +13,17 @@ async fn a_dry_run_prints_old_and_new_values_and_writes_nothing() {
     let spec = json!({"addons": [cni, chart("old", "1")]});
     let clusters = Clusters::new("flux", &["a", "b"], spec).await;
     clusters.finish().await;
-    let dry_run = async |more: &[&str]| {
+    let dry_run = async |more: &[&str], exit| {
         clusters.hub.proxy.take();
         let finished = clusters
             .install
             .run(&[&["blueprints", "--dry-run"], more].concat())
             .await;
         assert_eq!(clusters.hub.proxy.take_writes(), NONE);
-        finished.expect(0)
+        finished.expect(exit)
     };
     assert_eq!(
-        dry_run(&["-o", "json"]).await.json(),
+        dry_run(&["-o", "json"], 0).await.json(),
         json!({"changes": [], "problems": []})
     );
 
@@ -31,7 +31,7 @@ async fn a_dry_run_prints_old_and_new_values_and_writes_nothing() {
     cni["values"] = json!({"auth": {"password": "planted-new"}, "env": [{"name": "API_TOKEN", "value": "planted"}], "args": ["--token=planted"]});
     let spec = json!({"addons": [cni, chart("new", "1")], "prune": true, "rollout": {}});
     clusters.hub.edit(spec).await;
-    let printed = dry_run(&[]).await.stdout;
+    let printed = dry_run(&[], 3).await.stdout;
     let release = format!(
         "HelmRelease.helm.toolkit.fluxcd.io/{}",
         clusters.hub.namespace

@@ -248,6 +248,21 @@ async fn an_entry_whose_credential_is_refused_is_failing() {
 }
 
 #[tokio::test]
+#[ignore = "needs the built programs"]
+async fn an_entry_that_has_just_been_removed_is_not_failing() {
+    let (install, bus) = install().await;
+    let offline = Workload::default();
+    install.add_cluster("prod", &offline);
+    install.sync().await;
+    install.run(&["verify"]).await.expect(1);
+    bus.told();
+    let deleted = json!({"name": "prod", "deletionTimestamp": "2026-01-01T00:00:00Z"});
+    install.add_manifests("prod", &offline, deleted);
+    sync_thrice(&install).await;
+    assert_eq!(bus.told(), ["removed 1 prod"]);
+}
+
+#[tokio::test]
 #[ignore = "needs the stack"]
 async fn a_removal_that_waits_for_a_finalizer_is_told_once() {
     use rollcall_clients::kubernetes::Resource;

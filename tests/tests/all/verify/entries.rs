@@ -275,7 +275,8 @@ async fn verify_does_not_apply_a_mistyped_selector() {
 #[ignore = "needs the stack"]
 async fn a_passed_test_says_nothing_once_the_credential_has_expired() {
     let mut install = copying();
-    install.config["verify"] = json!({"needs": {"out": []}});
+    let anybodys = json!({"verb": "create", "group": "authentication.k8s.io", "resource": "selfsubjectreviews"});
+    install.config["verify"] = json!({"needs": {"out": [anybodys]}});
     install.add_cluster("prod", &nobody().await);
     install.sync().await;
     verify(&install, &[], 0).await;

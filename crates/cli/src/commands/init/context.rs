@@ -42,7 +42,10 @@ impl GivenContext {
         let Some(context) = contexts().find(|it| it.name == name) else {
             let called = given.map_or("your kubeconfig".into(), |it| it.display().to_string());
             let hint = hint(name, &Vec::from_iter(contexts().map(|it| it.name.as_str())));
-            return Err(usage(format!("{called} has no context `{}`; {hint}", printable(name))));
+            return Err(usage(format!(
+                "{called} has no context `{}`; {hint}",
+                printable(name)
+            )));
         };
         let parts = context.context.clone().unwrap_or_default();
         let mut clusters = files.iter().flat_map(|(file, _)| &file.clusters);
@@ -64,11 +67,14 @@ impl GivenContext {
             [
                 file.contexts.iter().any(|it| it.name == name),
                 file.clusters.iter().any(|it| it.name == parts.cluster),
-                file.auth_infos.iter().any(|it| Some(&it.name) == parts.user.as_ref()),
+                file.auth_infos
+                    .iter()
+                    .any(|it| Some(&it.name) == parts.user.as_ref()),
             ]
         };
         let first = files.iter().find(|(file, _)| holds(file).contains(&true));
-        let whole = first.filter(|(file, _)| given.is_some() || !has_plugin && holds(file) == [true; 3]);
+        let whole =
+            first.filter(|(file, _)| given.is_some() || !has_plugin && holds(file) == [true; 3]);
         Ok(Self {
             name: name.into(),
             file: whole.map(|(_, path)| path.clone()),

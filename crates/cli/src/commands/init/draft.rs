@@ -125,8 +125,12 @@ impl Draft {
                 (usual, is_asked, Some(doubt))
             }
             Presence::Unconfirmed => {
-                let place = usual.as_ref().map_or("there".into(), |it| format!("in {it}"));
-                let doubt = format!("Check that {title} runs {place}: you may not list what runs in all namespaces.");
+                let place = usual
+                    .as_ref()
+                    .map_or("there".into(), |it| format!("in {it}"));
+                let doubt = format!(
+                    "Check that {title} runs {place}: you may not list what runs in all namespaces."
+                );
                 (usual, is_asked, Some(doubt))
             }
             Presence::Several(all) => {
@@ -177,14 +181,20 @@ impl Draft {
     fn doubt_targets(&mut self, survey: &Survey, may_turn_off: bool) {
         let mut doubts = Vec::new();
         if self.has_target("rancher") {
-            doubts.push(("fleet", "Rancher registers its clusters in its own Fleet.".into()));
+            doubts.push((
+                "fleet",
+                "Rancher registers its clusters in its own Fleet.".into(),
+            ));
         } else if survey.lacks_fleet_workspace {
-            let why = format!("The namespace {FLEET_WORKSPACE} does not exist. Create it, or name another.");
+            let why = format!(
+                "The namespace {FLEET_WORKSPACE} does not exist. Create it, or name another."
+            );
             doubts.push(("fleet", why));
         }
         match survey.namespaces_of(&["turtles", "rancher-turtles-controller-manager"]) {
             None => self.notes.push(
-                "You may not list Deployments, so capi2argo and Turtles could not be looked for.".into(),
+                "You may not list Deployments, so capi2argo and Turtles could not be looked for."
+                    .into(),
             ),
             Some(namespaces) if namespaces.is_empty() => {}
             Some(_) => {
@@ -197,11 +207,17 @@ impl Draft {
         if let (Some(argocd), Some(written)) = (argocd, old.map(Capi2Argo::argocd_namespace))
             && argocd.namespace() != Some(written)
         {
-            let why = format!("capi2argo writes to {written}, where no Argo CD was found. Choose the namespace.");
+            let why = format!(
+                "capi2argo writes to {written}, where no Argo CD was found. Choose the namespace."
+            );
             doubts.push(("argocd", why));
         }
         for (kind, why) in doubts {
-            for part in self.targets.iter_mut().filter(|it| it.kind == kind && it.is_on) {
+            for part in self
+                .targets
+                .iter_mut()
+                .filter(|it| it.kind == kind && it.is_on)
+            {
                 part.is_on = !may_turn_off;
                 self.notes.push(part.doubt(&why));
             }
@@ -223,7 +239,9 @@ impl Draft {
         }
         let settings = old.source_settings();
         if !settings.is_empty() {
-            source.comments.push("These settings follow capi2argo's.".into());
+            source
+                .comments
+                .push("These settings follow capi2argo's.".into());
         }
         source.settings.extend(settings);
         self.notes.push(source.doubt(

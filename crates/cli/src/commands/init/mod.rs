@@ -133,19 +133,29 @@ fn instance(args: &Init, context: Option<&GivenContext>) -> Result<String> {
             // would take the other's entries, and remove the clusters that it does not know.
             let random = uuid::Uuid::new_v4().as_fields().0;
             let named = |name: &str| format!("{name}-{random:08x}");
-            let own = context.and_then(GivenContext::short_name).map(|it| named(&it));
-            Ok(own.filter(|it| is_id(it)).unwrap_or_else(|| named("rollcall")))
+            let own = context
+                .and_then(GivenContext::short_name)
+                .map(|it| named(&it));
+            Ok(own
+                .filter(|it| is_id(it))
+                .unwrap_or_else(|| named("rollcall")))
         }
     }
 }
 
 /// Says who has entries in the targets already.
-async fn others_entries(kube: &Kube, draft: &Draft, own: &str) -> rollcall_core::Result<Vec<String>> {
+async fn others_entries(
+    kube: &Kube,
+    draft: &Draft,
+    own: &str,
+) -> rollcall_core::Result<Vec<String>> {
     let mut instances = BTreeSet::new();
     let mut has_capi2argos = false;
     for namespace in BTreeSet::from_iter(draft.namespaces()) {
         instances.extend(survey::label_values(kube, namespace, "rollcall.dev/instance").await?);
-        has_capi2argos |= !survey::label_values(kube, namespace, "capi-to-argocd/owned").await?.is_empty();
+        has_capi2argos |= !survey::label_values(kube, namespace, "capi-to-argocd/owned")
+            .await?
+            .is_empty();
     }
     let note = |instance: &String| {
         if instance == own {

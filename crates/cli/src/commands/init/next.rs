@@ -53,7 +53,10 @@ pub(super) fn next(form: Form, path: &Path, draft: &Draft, context: Option<&Give
         Form::Helm => {
             notes.push("rollcall-chart.tgz is among the files of each release.".into());
             if context.is_none() {
-                notes.push("Helm installs into your current context, unless you add --kube-context.".into());
+                notes.push(
+                    "Helm installs into your current context, unless you add --kube-context."
+                        .into(),
+                );
             }
             // Not `upgrade --install`, which would replace the config of a rollcall that is there.
             format!(

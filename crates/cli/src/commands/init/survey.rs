@@ -81,10 +81,14 @@ fn runs(deployment: &Deployment, program: &str) -> bool {
     let containers = pod.iter().flat_map(|pod| &pod.containers);
     let images = Vec::from_iter(containers.filter_map(|it| it.image.as_deref()));
     // That of k3s has the same name as Flux's.
-    if images.iter().any(|image| image.contains("rancher/helm-controller")) {
+    if images
+        .iter()
+        .any(|image| image.contains("rancher/helm-controller"))
+    {
         return false;
     }
-    deployment.name_any().ends_with(program) || images.iter().any(|image| image_name(image) == program)
+    deployment.name_any().ends_with(program)
+        || images.iter().any(|image| image_name(image) == program)
 }
 
 /// Without its registry, its tag and its digest.
@@ -116,13 +120,19 @@ async fn served_resources(kube: &Kube) -> Result<BTreeSet<String>> {
 }
 
 /// The values that the Secrets of a namespace have for a label, as far as this user may see.
-pub(super) async fn label_values(kube: &Kube, namespace: &str, key: &str) -> Result<BTreeSet<String>> {
+pub(super) async fn label_values(
+    kube: &Kube,
+    namespace: &str,
+    key: &str,
+) -> Result<BTreeSet<String>> {
     let api = kube.namespaced::<Secret>(namespace).unchecked().await?;
     let marked = ListParams::default().labels(key).limit(500);
     let call = format!("GET {}", api.resource_url());
     let listed = if_allowed(kube.run(&call, |_| api.list_metadata(&marked)).await)?;
     let secrets = listed.into_iter().flatten();
-    Ok(secrets.filter_map(|it| it.labels().get(key).cloned()).collect())
+    Ok(secrets
+        .filter_map(|it| it.labels().get(key).cloned())
+        .collect())
 }
 
 fn if_allowed<T>(result: Result<T>) -> Result<Option<T>> {

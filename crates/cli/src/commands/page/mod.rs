@@ -89,7 +89,8 @@ pub(super) async fn render(
     );
     let is_missing = |it: &Outcome| it.state == rollcall_core::ClusterState::Missing;
     if args.cluster.is_some() && status.report.clusters.iter().any(is_missing) {
-        held.gap = Some("Whether its removal is held shows only on the page of the whole fleet.".into());
+        held.gap =
+            Some("Whether its removal is held shows only on the page of the whole fleet.".into());
     }
     let columns = columns(call, status);
     let mut timeline = Timeline::new(now);

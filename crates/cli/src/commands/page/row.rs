@@ -100,7 +100,12 @@ impl Row {
     /// Failures come first, then other troubles, then changes to come, then the rest, each by name.
     pub(super) fn rank(&self) -> (bool, bool, bool, &str) {
         let has_failure = self.troubles.iter().any(|trouble| trouble.is_failure);
-        (!has_failure, self.troubles.is_empty(), !self.is_changing, &self.name)
+        (
+            !has_failure,
+            self.troubles.is_empty(),
+            !self.is_changing,
+            &self.name,
+        )
     }
 
     /// What the script's filters need to know: mostly the choices of "Show" that take this row.
@@ -145,15 +150,20 @@ impl Cell {
 }
 
 fn notices(outcome: &Outcome, troubles: &[Trouble]) -> Vec<Trouble> {
-    let all = outcome.all_problems().map(|(target, it)| Trouble::of(target, it));
-    all.filter(|notice| troubles.iter().all(|it| it.code != notice.code)).collect()
+    let all = outcome
+        .all_problems()
+        .map(|(target, it)| Trouble::of(target, it));
+    all.filter(|notice| troubles.iter().all(|it| it.code != notice.code))
+        .collect()
 }
 
 /// A gateway's address can have the token in its path.
 fn shown_server(outcome: &Outcome, details: &ClusterDetails) -> String {
     let server = outcome.server.clone().unwrap_or_default();
     let tokens = details.preview.tokens.iter();
-    tokens.fold(server, |server, token| server.replace(token.expose(), "(hidden)"))
+    tokens.fold(server, |server, token| {
+        server.replace(token.expose(), "(hidden)")
+    })
 }
 
 /// One trouble in several targets is told once.
