@@ -46,4 +46,8 @@ class Container:
         settings = [f"{name}={value}" for name, value in self.env.items()]
         unshare = shutil.which("unshare") or "unshare"
         enter = [unshare, f"--map-user={user}", f"--map-group={group}", f"--root={self.root}", "--wd=/"]
-        return ["env", *settings, *enter, *(entrypoint or self.config["Entrypoint"]), *arguments]
+        # Every container runtime provides /dev, and a static glibc takes its random numbers from there.
+        (self.root / "dev").mkdir(exist_ok=True)
+        script = 'mount --rbind /dev "$0" && exec "$@"'
+        mount = [unshare, "--map-root-user", "--mount", "sh", "-c", script, str(self.root / "dev")]
+        return [*mount, "env", *settings, *enter, *(entrypoint or self.config["Entrypoint"]), *arguments]
