@@ -66,7 +66,7 @@ networkPolicy:
   # Egress rules, to which the chart adds DNS. Default: everything is allowed.
   egress: []
 
-# The read-only fleet page, on port 8082. Only with `mode: serve`.
+# The read-only fleet page, on port 8082. Only with `mode: serve`. It needs about 50Mi of memory for each 1,000 clusters.
 ui:
   enabled: false
   # Without these, only `kubectl port-forward` reaches it. With them it is a port of the Service, and answers under
