@@ -9,7 +9,7 @@ use rollcall_core::{
     Action, CheckState, Class, ClusterState, JournalLine, Outcome, Problem, Reason, TargetOutcome,
 };
 
-use crate::output::{check_of, word};
+use crate::output::{check_of, minute, word};
 
 /// A token that is this late for its renewal has been missed by two sweeps.
 const RENEWAL_OVERDUE: SignedDuration = SignedDuration::from_mins(25);
@@ -78,7 +78,7 @@ fn of_entry(
     if let Some(remedy) = remedy_for(check.state) {
         let mut cause = (check.why).unwrap_or_else(|| "its credential failed the test".into());
         if let Some(since) = check.since {
-            cause += &format!(", since {}", since.strftime("%Y-%m-%d %H:%MZ"));
+            cause += &format!(", since {}", minute(&since));
         }
         return Some(trouble(&word(&check.state), cause, remedy));
     }

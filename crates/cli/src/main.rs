@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod exit;
 mod health;
+mod loopback;
 mod output;
 mod signal;
 

@@ -69,7 +69,7 @@ pub(super) fn add_lapses(call: &Invocation, plan: &Report, details: &mut Details
         } else {
             "the source's credential"
         };
-        let time = expires.strftime("%Y-%m-%d %H:%MZ");
+        let time = output::minute(&expires);
         text += &format!("  {} in {target}: {what} lapses {time}\n", called(outcome));
     }
     if !text.is_empty() {

@@ -81,6 +81,11 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{ending}")
 }
 
+/// A time for people to read, such as `2026-01-01 12:00Z`.
+pub(crate) fn minute(at: &jiff::Timestamp) -> String {
+    at.strftime("%Y-%m-%d %H:%MZ").to_string()
+}
+
 /// An enum's value as JSON spells it.
 pub(crate) fn word(value: &impl serde::Serialize) -> String {
     match serde_json::json!(value) {

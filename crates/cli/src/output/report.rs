@@ -10,7 +10,7 @@ use rollcall_core::{Action, ClusterState, Outcome, Problem, Reason, TargetOutcom
 use rollcall_engine::Mode;
 
 use super::table::table;
-use super::{count, word};
+use super::{count, minute, word};
 
 /// How a report's actions are worded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,7 +159,7 @@ fn action_with_expiry(action: Action, expires: Option<Timestamp>, tense: Tense) 
 
 pub(super) fn with_expiry(text: String, expires: Option<Timestamp>) -> String {
     match expires {
-        Some(expires) => format!("{text} (expires {})", expires.strftime("%Y-%m-%d %H:%MZ")),
+        Some(expires) => format!("{text} (expires {})", minute(&expires)),
         None => text,
     }
 }

@@ -10,7 +10,7 @@ use rollcall_core::{Action, CheckState, ClusterId, EntryCheck, Outcome, TargetOu
 use serde_json::{Value, json};
 
 use super::report::{Tense, called, cluster_table, counts, problem_list, target_cell, with_expiry};
-use super::{count, detailed, word};
+use super::{count, detailed, minute, word};
 
 /// An entry that has no check is untested.
 pub(crate) fn check_of(details: &ClusterDetails, target: &str) -> EntryCheck {
@@ -27,7 +27,7 @@ pub(crate) fn fails_check(outcome: &Outcome, details: &ClusterDetails) -> bool {
 pub(crate) fn check_text(check: &EntryCheck) -> String {
     let mut text = word(&check.state);
     if let Some(since) = check.since {
-        text += &format!(" since {}", since.strftime("%Y-%m-%d %H:%MZ"));
+        text += &format!(" since {}", minute(&since));
     }
     if let Some(why) = &check.why {
         text += &format!(": {}", escaped(why));

@@ -1,6 +1,6 @@
 //! From a connection in the config, or a cluster's access, to `kube`'s client.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -128,13 +128,19 @@ impl Connection {
     }
 }
 
-/// kubectl skips a file in `KUBECONFIG` that does not exist, whereas `kube` would fail.
+/// The files in `KUBECONFIG`, if that is set. kubectl skips one that does not exist, whereas `kube`
+/// would fail.
+pub fn listed_kubeconfigs() -> Option<Vec<PathBuf>> {
+    let paths = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty())?;
+    let present = std::env::split_paths(&paths).filter(|path| path.exists());
+    Some(present.collect())
+}
+
 fn users_kubeconfig() -> Result<Kubeconfig, KubeconfigError> {
-    let Some(paths) = std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) else {
+    let Some(paths) = listed_kubeconfigs() else {
         return Kubeconfig::read();
     };
-    let mut present = std::env::split_paths(&paths).filter(|path| path.exists());
-    present.try_fold(Kubeconfig::default(), |all, path| {
+    paths.iter().try_fold(Kubeconfig::default(), |all, path| {
         all.merge(Kubeconfig::read_from(path)?)
     })
 }

@@ -22,6 +22,9 @@ pub(crate) use client::problem_of_call;
 pub use client::{Kube, problem_of};
 pub use condition::Condition;
 pub use connection::Connection;
+// For `rollcall init`, which must look in the same files. It is no part of the interface.
+#[doc(hidden)]
+pub use connection::listed_kubeconfigs;
 pub(crate) use connection::tls_config;
 pub use lease::Lease;
 pub use resource::Resource;

@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kube::config::Kubeconfig;
-use rollcall_clients::kubernetes::{Connection, Kube};
+use rollcall_clients::kubernetes::{Connection, Kube, listed_kubeconfigs};
 use rollcall_clients::{Context, NoCloud, SecretRef};
 use rollcall_core::names::{is_id, near, printable};
 use serde_json::json;
-use url::{Host, Url};
+use url::Url;
 
 use super::draft::Settings;
 use crate::args::Form;
 use crate::exit::{Result, usage};
+use crate::loopback::is_loopback;
 
 /// Where the module's functions look for a kubeconfig.
 pub(super) const HUB_SECRET: &str = "rollcall-config/hub";
@@ -51,6 +52,7 @@ impl GivenContext {
         let mut clusters = files.iter().flat_map(|(file, _)| &file.clusters);
         let cluster = clusters.find(|it| it.name == parts.cluster);
         let server = cluster.and_then(|it| it.cluster.as_ref()?.server.as_deref());
+        let host = server.and_then(|it| Some(Url::parse(it).ok()?.host()?.to_owned()));
         let mut users = files.iter().flat_map(|(file, _)| &file.auth_infos);
         let user = users.find(|it| Some(&it.name) == parts.user.as_ref());
         let login = user.and_then(|it| it.auth_info.as_ref());
@@ -78,7 +80,7 @@ impl GivenContext {
         Ok(Self {
             name: name.into(),
             file: whole.map(|(_, path)| path.clone()),
-            is_loopback: server.is_some_and(is_loopback),
+            is_loopback: host.as_ref().is_some_and(is_loopback),
         })
     }
 
@@ -117,14 +119,11 @@ impl GivenContext {
     }
 }
 
-/// As kubectl does, it skips those that do not exist.
 fn kubectls_files() -> Vec<PathBuf> {
-    let mut paths = match std::env::var_os("KUBECONFIG").filter(|it| !it.is_empty()) {
-        Some(paths) => std::env::split_paths(&paths).collect(),
-        None => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
-    };
-    paths.retain(|path| path.exists());
-    paths
+    listed_kubeconfigs().unwrap_or_else(|| {
+        let usual = std::env::home_dir().map(|home| home.join(".kube/config"));
+        Vec::from_iter(usual.filter(|path| path.exists()))
+    })
 }
 
 pub(super) fn connection(form: Form, context: Option<&GivenContext>) -> Settings {
@@ -159,13 +158,4 @@ fn hint(wrong: &str, known: &[&str]) -> String {
         ""
     };
     format!("it has: {}{more}", shown.join(", "))
-}
-
-fn is_loopback(server: &str) -> bool {
-    Url::parse(server).is_ok_and(|url| match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(ip)) => ip.is_loopback(),
-        Some(Host::Ipv6(ip)) => ip.is_loopback(),
-        None => false,
-    })
 }

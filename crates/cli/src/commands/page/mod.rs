@@ -27,7 +27,7 @@ use super::Invocation;
 use crate::args;
 use crate::exit::{Result, failure};
 use crate::health::Trouble;
-use crate::output::{self, Status};
+use crate::output::{self, Status, minute};
 
 /// How many clusters are shown before "Show more". A browser takes seconds to lay out thousands.
 const ROWS_AT_ONCE: usize = 100;
@@ -110,14 +110,15 @@ pub(super) async fn render(
         let place = it.target.as_ref().or(it.source.as_ref());
         Trouble::of(place.map(String::as_str), &it.problem)
     });
+    let is_incomplete = is_incomplete(status);
     html(&Fleet {
         assets: &ASSETS,
         instance: &call.app.config.instance,
         read_at: now,
         narrowed_by: [scope_flags(call), filters].concat(),
         troubles: troubles.collect(),
-        is_incomplete: is_incomplete(status),
-        has_gaps: is_incomplete(status) || status.report.clusters.iter().any(is_partly_read),
+        is_incomplete,
+        has_gaps: is_incomplete || status.report.clusters.iter().any(is_partly_read),
         counts: counts(status, &rows),
         columns,
         rows,
@@ -196,11 +197,6 @@ fn scope_flags(call: &Invocation) -> Vec<String> {
 /// What a cluster is called on the page.
 fn name_of(name: Option<&str>, id: &rollcall_core::ClusterId) -> String {
     name.map_or_else(|| id.to_string(), str::to_owned)
-}
-
-/// For the templates.
-fn minute(at: &Timestamp) -> String {
-    at.strftime("%Y-%m-%d %H:%MZ").to_string()
 }
 
 /// For the templates.

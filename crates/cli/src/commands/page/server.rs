@@ -21,6 +21,7 @@ use super::{ASSETS, Notice, html};
 use crate::args::Cli;
 use crate::commands::{Invocation, daemon};
 use crate::exit::{Exit, Result, failure, usage};
+use crate::loopback::is_loopback;
 use crate::signal::stop_on_signal;
 
 /// How long a browser's tab stays blank before it is told that the fleet is being read.
@@ -98,14 +99,7 @@ async fn guard(State(hosts): State<Arc<[Host]>>, request: Request, next: Next) -
 
 /// The port is not compared, since a port-forward or a proxy changes it.
 fn is_own(authority: &Authority, hosts: &[Host]) -> bool {
-    Host::parse(authority.host()).is_ok_and(|host| {
-        let is_loopback = match &host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(ip) => ip.is_loopback(),
-            Host::Ipv6(ip) => ip.is_loopback(),
-        };
-        is_loopback || hosts.contains(&host)
-    })
+    Host::parse(authority.host()).is_ok_and(|host| is_loopback(&host) || hosts.contains(&host))
 }
 
 async fn current(State(readings): State<Readings>, headers: HeaderMap) -> Response {
